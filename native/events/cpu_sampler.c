@@ -1,0 +1,290 @@
+#include "native/events/cpu_state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "native/base/hash.h"
+#include "native/base/pages.h"
+#include "native/events/cpu_timer.h"
+#include "native/hooks/thread_hook.h"
+
+// A shorter first period would flood a thread whose signal is blocked, until we notice.
+#define SHORTEST_FIRST_PERIOD_NS (50 * NS_PER_US)
+#define STUCK_HANDLER_NS (2 * NS_PER_S)
+
+// These outlive a sampler, because its last signals do.
+static struct signal_chain chains[NSIG];
+static struct thread_listener listener;
+
+// We take at most a quarter of a limit that the host also lives under.
+static bool within_budget(size_t used, __rlimit_resource_t resource) {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && used < limit.rlim_cur / 4;
+}
+
+// Rings are locked memory. These stay within what the kernel gives each user for perf alone.
+static bool ring_within_budget(size_t used) {
+    enum {
+        RINGS_PER_CPU = 64
+    };
+    static long cpus;
+    if (!cpus)
+        cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    return used < (size_t)cpus * RINGS_PER_CPU || geteuid() == 0;
+}
+
+static void open_sources(struct cpu_sampler *sampler, struct cpu_thread *thread, int64_t first_ns) {
+    enum cpu_engine engine = sampler->report.engine;
+    struct perf_event_setup setup = {
+        .tid = thread->tid,
+        .signo = sampler->options.signo,
+        .period_ns = first_ns,
+        .count_kernel = engine == CPU_ENGINE_PERF,
+        .kernel_stacks = engine == CPU_ENGINE_PERF && ring_within_budget(sampler->perf_count),
+    };
+    bool has_perf = engine != CPU_ENGINE_TIMER &&
+                    within_budget(sampler->perf_count, RLIMIT_NOFILE) &&
+                    perf_event_open(&thread->perf, &setup) == 0;
+    sampler->perf_count += has_perf;
+    thread->period_is_random = has_perf;
+    thread->perf_sees_kernel = has_perf && setup.count_kernel;
+    if (!thread->perf_sees_kernel && within_budget(sampler->timer_count, RLIMIT_SIGPENDING))
+        thread->timer = cpu_timer_start(thread->tid, setup.signo, (void *)&cpu_active, first_ns,
+                                        sampler->options.interval_ns);
+    sampler->timer_count += thread->timer >= 0;
+
+    if (!has_perf && thread->timer >= 0)
+        sampler->report.threads_on_timer += engine != CPU_ENGINE_TIMER;
+    else if (!has_perf && clock_ns(clock_of_thread(thread->tid)) >= 0)
+        sampler->report.threads_unsampled++;
+}
+
+static void on_thread_added(void *argument, uint32_t index, pid_t tid, bool is_new) {
+    struct cpu_sampler *sampler = argument;
+    struct cpu_thread *thread = &sampler->threads[index];
+    if (thread->state != CPU_THREAD_OFF || cpu_active != sampler)
+        return;
+    // A random first period gives a thread that is shorter than the interval its fair chance.
+    int64_t interval_ns = sampler->options.interval_ns;
+    int64_t first_ns = (int64_t)(hash_word(++sampler->random) % (uint64_t)interval_ns);
+    thread->tid = tid;
+    thread->perf = (struct perf_event){.fd = -1};
+    thread->timer = -1;
+    thread->resume_ns = thread->skipped = 0;
+    open_sources(sampler, thread, MAX(first_ns, SHORTEST_FIRST_PERIOD_NS));
+
+    int64_t now_ns = MAX(clock_ns(clock_of_thread(tid)), 0);
+    thread->latest_ns = now_ns;
+    thread->start_ns = is_new ? 0 : now_ns;
+    thread->reported_ns = now_ns + first_ns - interval_ns;
+    // What the thread ran before now is rounded at random too, so that it sums to the truth.
+    int64_t earlier = (now_ns - thread->start_ns +
+                       (int64_t)(hash_word(++sampler->random) % (uint64_t)interval_ns)) /
+                      interval_ns;
+    if (earlier > 0)
+        sampler->consumer.missed(sampler->consumer.argument, index, CPU_MISS_UNSAMPLED,
+                                 (uint32_t)earlier);
+    thread->state = CPU_THREAD_IDLE;
+    if (thread->perf.fd >= 0)
+        perf_event_enable(&thread->perf);
+}
+
+// Waits out the thread's handler, and reads its clock if it still has one.
+static bool own_thread(struct cpu_thread *thread) {
+    int64_t deadline = clock_ns(CLOCK_MONOTONIC) + STUCK_HANDLER_NS;
+    while (!cpu_thread_try_own(thread)) {
+        if (thread->state == CPU_THREAD_OFF || clock_ns(CLOCK_MONOTONIC) > deadline)
+            return false;
+        usleep(50);
+    }
+    int64_t now_ns = clock_ns(clock_of_thread(thread->tid));
+    thread->latest_ns = MAX(thread->latest_ns, now_ns);
+    return true;
+}
+
+static bool blocks_signal(pid_t tid, int signo) {
+    char text[4096];
+    snprintf(text, sizeof text, "/proc/self/task/%d/status", tid);
+    AUTO_CLOSE int fd = open(text, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
+    text[MAX(size, 0)] = '\0';
+    const char *field = strstr(text, "\nSigBlk:");
+    return field && strtoull(field + 8, NULL, 16) >> (signo - 1) & 1;
+}
+
+static void settle(struct cpu_sampler *sampler, struct cpu_thread *thread) {
+    int64_t owed = cpu_thread_owed(sampler, thread, 0);
+    bool blocked = owed > 0 && blocks_signal(thread->tid, sampler->options.signo);
+    cpu_report_missed(sampler, thread, blocked ? CPU_MISS_SIGNAL_BLOCKED : CPU_MISS_UNSAMPLED,
+                      owed);
+}
+
+static void on_thread_ended(void *argument, uint32_t index) {
+    struct cpu_sampler *sampler = argument;
+    struct cpu_thread *thread = &sampler->threads[index];
+    if (!own_thread(thread))
+        return;
+    sampler->perf_count -= thread->perf.fd >= 0;
+    sampler->timer_count -= thread->timer >= 0;
+    perf_event_close(&thread->perf);
+    if (thread->timer >= 0)
+        cpu_timer_stop(thread->timer);
+    settle(sampler, thread);
+    sampler->covered_ns += thread->latest_ns - thread->start_ns;
+    thread->state = CPU_THREAD_OFF;
+}
+
+static void settle_thread(void *argument, uint32_t index) {
+    struct cpu_sampler *sampler = argument;
+    struct cpu_thread *thread = &sampler->threads[index];
+    if (!own_thread(thread))
+        return;
+    settle(sampler, thread);
+    perf_event_drop_stacks(&thread->perf);
+    thread->state = CPU_THREAD_IDLE;
+}
+
+// Looks after a thread that takes no signals.
+static void check_thread(void *argument, uint32_t index) {
+    struct cpu_sampler *sampler = argument;
+    struct cpu_thread *thread = &sampler->threads[index];
+    if (!cpu_thread_try_own(thread))
+        return;
+    int64_t now_ns = clock_ns(clock_of_thread(thread->tid));
+    bool is_silent = now_ns - thread->latest_ns > 2 * sampler->options.interval_ns + 20 * NS_PER_MS;
+    if (now_ns - thread->reported_ns > 2 * sampler->options.interval_ns)
+        cpu_thread_end_random_period(sampler, thread);
+    if (is_silent) {
+        thread->latest_ns = now_ns;
+        settle(sampler, thread);
+    }
+    thread->state = CPU_THREAD_IDLE;
+}
+
+// Before Linux 4.19 a signal makes fork start again, and a large process would never finish.
+static SIGNAL_SAFE_TLS sigset_t mask_before_fork;
+static _Atomic int fork_blocked_signo;
+
+static void before_fork(void) {
+    sigset_t ours;
+    sigemptyset(&ours);
+    sigaddset(&ours, fork_blocked_signo);
+    pthread_sigmask(SIG_BLOCK, &ours, &mask_before_fork);
+}
+
+static void after_fork(void) {
+    pthread_sigmask(SIG_SETMASK, &mask_before_fork, NULL);
+}
+
+static void choose_engine(struct cpu_sampler *sampler) {
+    struct cpu_report *report = &sampler->report;
+    for (report->engine = sampler->options.engine; report->engine != CPU_ENGINE_TIMER;
+         report->engine++) {
+        bool kernel = report->engine == CPU_ENGINE_PERF;
+        struct perf_event probe;
+        int cause = perf_event_open(&probe, &(struct perf_event_setup){(pid_t)syscall(SYS_gettid),
+                                                                       sampler->options.signo,
+                                                                       NS_PER_S, kernel, false});
+        perf_event_close(&probe);
+        if (cause == 0)
+            break;
+        report->perf_errno = cause;
+    }
+}
+
+static bool take_signal(int signo) {
+    struct signal_chain *chain = &chains[signo];
+    chain->signo = signo;
+    chain->claim = cpu_claim_signal;
+    chain->exclusive = true;
+    if (!atomic_exchange(&fork_blocked_signo, signo))
+        pthread_atfork(before_fork, after_fork, after_fork);
+    return signal_chain_raise(chain, false) != SIGNAL_CHAIN_NOT_ON_TOP;
+}
+
+static struct cpu_sampler *create(const struct cpu_options *options, struct cpu_consumer consumer) {
+    struct cpu_sampler *sampler = pages_reserve(sizeof *sampler);
+    if (!sampler)
+        return NULL;
+    sampler->options = *options;
+    sampler->consumer = consumer;
+    sampler->random = hash_word((uint64_t)clock_ns(CLOCK_MONOTONIC));
+    sampler->slot_size = (CPU_SCRATCH_STACK + consumer.scratch_size + 4095) & ~(size_t)4095;
+    sampler->slots = pages_reserve(CPU_SCRATCH_SLOTS * sampler->slot_size);
+    sampler->table =
+        thread_table_create((struct thread_observer){on_thread_added, on_thread_ended, sampler});
+    if (sampler->slots && sampler->table)
+        return sampler;
+    cpu_sampler_destroy(sampler);
+    return NULL;
+}
+
+struct cpu_sampler *cpu_sampler_start(const struct cpu_options *options,
+                                      struct cpu_consumer consumer, struct error *error) {
+    if (!take_signal(options->signo)) {
+        error_set(error, "cannot handle signal %d; choose another with signal=", options->signo);
+        return NULL;
+    }
+    struct cpu_sampler *sampler = create(options, consumer);
+    if (!sampler) {
+        error_set(error, "out of memory for the CPU sampler");
+        return NULL;
+    }
+    choose_engine(sampler);
+    sampler->process_start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    cpu_active = sampler;
+    listener =
+        (struct thread_listener){thread_table_add_self, thread_table_end_self, sampler->table};
+    thread_hook_listen(&listener);
+    thread_table_scan(sampler->table, true);
+    return sampler;
+}
+
+struct thread_table *cpu_sampler_threads(struct cpu_sampler *sampler) {
+    return sampler->table;
+}
+
+struct cpu_report cpu_sampler_report(struct cpu_sampler *sampler) {
+    SCOPED_LOCK(&sampler->table->lock);
+    return sampler->report;
+}
+
+void cpu_sampler_tend(struct cpu_sampler *sampler, bool thorough) {
+    // The time that passed without our handler must not land on the next stack.
+    if (signal_chain_raise(&chains[sampler->options.signo], false) == SIGNAL_CHAIN_RAISED)
+        thread_table_each_live(sampler->table, settle_thread, sampler);
+    thread_table_scan(sampler->table, thorough);
+    if (thorough)
+        thread_table_each_live(sampler->table, check_thread, sampler);
+}
+
+bool cpu_sampler_stop(struct cpu_sampler *sampler) {
+    thread_hook_listen(NULL);
+    thread_table_scan(sampler->table, true);
+    int64_t process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - sampler->process_start_ns;
+    thread_table_each_live(sampler->table, on_thread_ended, sampler);
+    cpu_active = NULL;
+
+    // Threads that came and went unseen, and the last moments of all that ended.
+    int64_t unseen = (process_ns - sampler->covered_ns) / sampler->options.interval_ns;
+    if (unseen > 0)
+        sampler->consumer.missed(sampler->consumer.argument, 0, CPU_MISS_UNSAMPLED,
+                                 (uint32_t)unseen);
+
+    int64_t deadline = clock_ns(CLOCK_MONOTONIC) + STUCK_HANDLER_NS;
+    while (cpu_handlers_running > 0)
+        if (usleep(100), clock_ns(CLOCK_MONOTONIC) > deadline)
+            return false;
+    return true;
+}
+
+void cpu_sampler_destroy(struct cpu_sampler *sampler) {
+    if (!sampler)
+        return;
+    thread_table_destroy(sampler->table);
+    pages_release(sampler->slots, CPU_SCRATCH_SLOTS * sampler->slot_size);
+    pages_release(sampler, sizeof *sampler);
+}

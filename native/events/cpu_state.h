@@ -1,0 +1,82 @@
+// What the CPU sampler's control code and its signal handler share.
+#pragma once
+
+#include "native/base/signal_chain.h"
+#include "native/events/cpu_sampler.h"
+
+enum cpu_thread_state {
+    CPU_THREAD_OFF,
+    CPU_THREAD_IDLE,
+    CPU_THREAD_BUSY
+};
+
+// Whoever moves `state` from IDLE to BUSY owns the other fields. The handler only tries.
+struct cpu_thread {
+    _Atomic enum cpu_thread_state state;
+    pid_t tid;
+    struct perf_event perf;
+    int timer;             // -1 for none
+    bool perf_sees_kernel; // so a timer is not needed
+    bool period_is_random; // until the first sample
+    // Readings of the thread's CPU clock:
+    int64_t start_ns;
+    int64_t latest_ns;
+    int64_t reported_ns; // what the consumer has been told of, shifted by the random phase
+    int64_t resume_ns;   // no walk before this
+    uint32_t skipped;    // signals that came before `resume_ns`
+};
+
+enum {
+    CPU_SCRATCH_SLOTS = 256,
+    CPU_SCRATCH_STACK = 128 * 1024
+};
+
+struct cpu_sampler {
+    struct cpu_options options;
+    struct cpu_consumer consumer;
+    struct thread_table *table;
+
+    // Each slot is a stack and then the consumer's scratch. Only the lowest few are ever touched.
+    char *slots;
+    size_t slot_size;
+    atomic_bool slot_taken[CPU_SCRATCH_SLOTS];
+
+    // Guarded by the table's lock.
+    struct cpu_report report;
+    size_t perf_count;
+    size_t timer_count;
+    uint64_t random;
+    int64_t process_start_ns;
+    int64_t covered_ns; // of threads that are no longer sampled
+
+    struct cpu_thread threads[THREAD_TABLE_CAPACITY];
+};
+
+// The handler takes no argument of ours. Clear `cpu_active`, then wait until no handler runs.
+extern struct cpu_sampler *_Atomic cpu_active;
+extern atomic_int cpu_handlers_running;
+
+// A signal_chain's `claim`. Our timers carry `&cpu_active` as their tag.
+bool cpu_claim_signal(siginfo_t *info, void *context);
+
+// Reports `count` intervals as missed, if there are any. The caller owns `thread`.
+void cpu_report_missed(struct cpu_sampler *sampler, struct cpu_thread *thread, enum cpu_miss why,
+                       int64_t count);
+
+static inline bool cpu_thread_try_own(struct cpu_thread *thread) {
+    enum cpu_thread_state idle = CPU_THREAD_IDLE;
+    return atomic_compare_exchange_strong(&thread->state, &idle, CPU_THREAD_BUSY);
+}
+
+// Whole intervals that the thread has run and that are not reported yet, with `slack_ns` added.
+static inline int64_t cpu_thread_owed(const struct cpu_sampler *sampler,
+                                      const struct cpu_thread *thread, int64_t slack_ns) {
+    return (thread->latest_ns - thread->reported_ns + slack_ns) / sampler->options.interval_ns;
+}
+
+static inline void cpu_thread_end_random_period(const struct cpu_sampler *sampler,
+                                                struct cpu_thread *thread) {
+    if (thread->period_is_random)
+        perf_event_set_period(&thread->perf, sampler->options.interval_ns);
+    thread->period_is_random = false;
+}

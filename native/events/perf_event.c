@@ -1,0 +1,60 @@
+#include "native/events/perf_event.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+// The header page and one of data, which holds some 25 kernel stacks.
+static size_t ring_size(void) {
+    return 2 * (size_t)getpagesize();
+}
+
+int perf_event_open(struct perf_event *event, const struct perf_event_setup *setup) {
+    struct perf_event_attr attributes = {
+        .size = PERF_ATTR_SIZE_VER3,
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = (uint64_t)setup->period_ns,
+        .sample_type = setup->kernel_stacks ? PERF_SAMPLE_CALLCHAIN : 0,
+        .disabled = 1,
+        .exclude_kernel = !setup->count_kernel,
+        .exclude_callchain_user = 1,
+        .wakeup_events = 1,
+    };
+    *event = (struct perf_event){0};
+    event->fd =
+        (int)syscall(SYS_perf_event_open, &attributes, setup->tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (event->fd < 0)
+        return errno;
+
+    struct f_owner_ex owner = {F_OWNER_TID, setup->tid};
+    if (ioctl(event->fd, PERF_EVENT_IOC_ID, &event->id) != 0 ||
+        fcntl(event->fd, F_SETOWN_EX, &owner) != 0 ||
+        fcntl(event->fd, F_SETSIG, setup->signo) != 0 || fcntl(event->fd, F_SETFL, O_ASYNC) != 0) {
+        int cause = errno;
+        close(event->fd);
+        event->fd = -1;
+        return cause;
+    }
+    if (setup->kernel_stacks) {
+        void *ring = mmap(NULL, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, event->fd, 0);
+        event->ring = ring == MAP_FAILED ? NULL : ring;
+    }
+    return 0;
+}
+
+void perf_event_enable(const struct perf_event *event) {
+    ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void perf_event_close(struct perf_event *event) {
+    if (perf_event_is_intact(event)) {
+        ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0); // a forked child may have the descriptor too
+        close(event->fd);
+    }
+    if (event->ring)
+        munmap(event->ring, ring_size());
+    *event = (struct perf_event){.fd = -1};
+}

@@ -1,0 +1,37 @@
+// A perf cpu-clock event that signals one thread, with a small ring for its kernel stacks.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "native/base/util.h"
+
+struct perf_event {
+    int fd; // -1 while closed
+    uint64_t id;
+    struct perf_event_mmap_page *ring; // NULL without kernel stacks
+};
+
+struct perf_event_setup {
+    pid_t tid;
+    int signo;
+    int64_t period_ns;
+    bool count_kernel;
+    bool kernel_stacks; // if there is locked memory for a ring
+};
+
+// Opens it disabled. Returns 0 or an errno.
+int perf_event_open(struct perf_event *event, const struct perf_event_setup *setup);
+void perf_event_enable(const struct perf_event *event);
+void perf_event_close(struct perf_event *event);
+
+// The rest is safe in signal context, for one thread at a time.
+
+// Whether the descriptor is still this event. A host may close all descriptors, and open others.
+bool perf_event_is_intact(const struct perf_event *event);
+void perf_event_set_period(const struct perf_event *event, int64_t period_ns);
+
+// Takes the oldest sample from the ring and gives its kernel stack, leaf first; that is empty for a
+// sample in user code. Returns false if there is none.
+bool perf_event_take_stack(const struct perf_event *event, uint64_t *addresses, size_t capacity,
+                           size_t *count);
+void perf_event_drop_stacks(const struct perf_event *event);

@@ -1,0 +1,52 @@
+// Signal context.
+#include "native/events/perf_event.h"
+
+#include <sys/ioctl.h>
+
+enum {
+    PAGE = 4096
+};
+
+bool perf_event_is_intact(const struct perf_event *event) {
+    uint64_t id;
+    return event->fd >= 0 && ioctl(event->fd, PERF_EVENT_IOC_ID, &id) == 0 && id == event->id;
+}
+
+void perf_event_set_period(const struct perf_event *event, int64_t period_ns) {
+    if (perf_event_is_intact(event))
+        ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &period_ns);
+}
+
+static uint64_t word_at(const struct perf_event_mmap_page *ring, uint64_t position) {
+    size_t size = ring->data_size ? ring->data_size : PAGE; // kernels before 4.1 do not say
+    return *(const uint64_t *)((const char *)ring + size + position % size);
+}
+
+bool perf_event_take_stack(const struct perf_event *event, uint64_t *addresses, size_t capacity,
+                           size_t *count) {
+    struct perf_event_mmap_page *ring = event->ring;
+    bool found = false;
+    *count = 0;
+    while (ring && !found &&
+           ring->data_tail < __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE)) {
+        uint64_t start = ring->data_tail;
+        union {
+            uint64_t word;
+            struct perf_event_header header;
+        } first = {word_at(ring, start)};
+        found = first.header.type == PERF_RECORD_SAMPLE;
+        // After the header come the number of addresses, and then those, with marks among them.
+        for (uint64_t at = 16; found && at < first.header.size && *count < capacity; at += 8)
+            if (word_at(ring, start + at) < (uint64_t)PERF_CONTEXT_MAX)
+                addresses[(*count)++] = word_at(ring, start + at);
+        __atomic_store_n(&ring->data_tail, start + MAX(first.header.size, 8U), __ATOMIC_RELEASE);
+    }
+    return found;
+}
+
+void perf_event_drop_stacks(const struct perf_event *event) {
+    if (event->ring)
+        __atomic_store_n(&event->ring->data_tail,
+                         __atomic_load_n(&event->ring->data_head, __ATOMIC_ACQUIRE),
+                         __ATOMIC_RELEASE);
+}

@@ -1,0 +1,12 @@
+// Refreshes the registry around the host's calls to the loader, so that a library is held before
+// its file can be deleted, and patched before it starts threads.
+#pragma once
+
+#include "native/modules/registry.h"
+
+// Call once, before the first imports_patch. `registry` must live as long as the process.
+void loader_hook_add(struct registry *registry);
+
+// For the trampolines.
+void *loader_hook_dlopen_route(const char *path, void *previous);
+void *loader_hook_dlsym_route(void *handle, void *previous);
