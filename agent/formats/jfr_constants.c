@@ -1,0 +1,175 @@
+#include "agent/formats/jfr_constants.h"
+
+// Readers know these by number.
+enum frame_type {
+    TYPE_INTERPRETED,
+    TYPE_JIT,
+    TYPE_INLINED,
+    TYPE_NATIVE,
+    TYPE_CPP,
+    TYPE_KERNEL,
+    TYPE_C1
+};
+
+enum {
+    MODIFIER_NATIVE = 0x100,
+    TID_LIMIT = 1 << 22, // the kernel's
+};
+
+// Whether this constant is still to be written. The caller must then write it.
+static bool is_new(struct jfr_constants *constants, enum jfr_type type, uint32_t id) {
+    uint64_t key = idmap_pair(type, id);
+    if (idmap_get(&constants->written, key))
+        return false;
+    constants->out_of_memory |= !idmap_put(&constants->written, key, 1);
+    return true;
+}
+
+static void add(struct jfr_constants *constants, enum jfr_type type, uint32_t id,
+                const union jfr_value *values, size_t count) {
+    constants->pools[type].count++;
+    jfr_add_number(&constants->pools[type].bytes, id);
+    jfr_add_fields(&constants->pools[type].bytes, type, values, count);
+}
+
+// Id 0 means none, so a text's id is one more than the profile's. Id 1 is the empty text.
+static uint32_t symbol(struct jfr_constants *constants, const struct profile *profile,
+                       uint32_t text) {
+    if (is_new(constants, JFR_SYMBOL, text + 1))
+        add(constants, JFR_SYMBOL, text + 1, JFR_VALUES({.text = profile_text(profile, text)}));
+    return text + 1;
+}
+
+// Readers expect every method to have a Java descriptor.
+static uint32_t native_descriptor(struct jfr_constants *constants) {
+    enum {
+        ID = INT32_MAX
+    };
+    if (is_new(constants, JFR_SYMBOL, ID))
+        add(constants, JFR_SYMBOL, ID, JFR_VALUES({.text = "()V"}));
+    return ID;
+}
+
+static uint32_t class_named(struct jfr_constants *constants, const struct profile *profile,
+                            uint32_t text) {
+    uint32_t id = symbol(constants, profile, text);
+    if (is_new(constants, JFR_CLASS, id))
+        add(constants, JFR_CLASS, id, JFR_VALUES({0}, {id}, {0}, {0}));
+    return id;
+}
+
+// A native function is a method whose class is its library.
+static uint32_t method(struct jfr_constants *constants, const struct profile *profile,
+                       uint32_t id) {
+    if (!is_new(constants, JFR_METHOD, id))
+        return id;
+    const struct profile_function *function = profile_function(profile, id);
+    uint32_t owner = class_named(constants, profile,
+                                 function->module ? profile_module(profile, function->module)->name
+                                                  : function->class_name);
+    uint32_t name = symbol(constants, profile, function->name);
+    uint32_t descriptor = function->signature ? symbol(constants, profile, function->signature)
+                                              : native_descriptor(constants);
+    add(constants, JFR_METHOD, id,
+        JFR_VALUES({owner}, {name}, {descriptor},
+                   {function->signature ? function->modifiers : MODIFIER_NATIVE}, {false}));
+    return id;
+}
+
+static enum frame_type type_of(const struct profile *profile, const struct profile_frame *frame) {
+    static const enum frame_type by_kind[FRAME_KIND_COUNT] = {[FRAME_INTERPRETED] =
+                                                                  TYPE_INTERPRETED,
+                                                              [FRAME_C1] = TYPE_C1,
+                                                              [FRAME_C2] = TYPE_JIT,
+                                                              [FRAME_INLINED] = TYPE_INLINED,
+                                                              [FRAME_JAVA] = TYPE_JIT,
+                                                              [FRAME_NATIVE] = TYPE_NATIVE,
+                                                              [FRAME_JVM] = TYPE_CPP,
+                                                              [FRAME_STUB] = TYPE_NATIVE,
+                                                              [FRAME_KERNEL] = TYPE_KERNEL,
+                                                              [FRAME_MARKER] = TYPE_NATIVE};
+    return profile_function(profile, frame->function)->is_mangled ? TYPE_CPP : by_kind[frame->kind];
+}
+
+uint32_t jfr_constants_stack(struct jfr_constants *constants, const struct profile *profile,
+                             uint32_t stack) {
+    if (!is_new(constants, JFR_STACK_TRACE, stack))
+        return stack;
+    int64_t depth = 0;
+    bool has_gap = false;
+    for (uint32_t id = stack; id; id = profile_stack(profile, id)->parent, depth++)
+        has_gap |= profile_frame(profile, profile_stack(profile, id)->frame)->kind == FRAME_MARKER;
+    add(constants, JFR_STACK_TRACE, stack, JFR_VALUES({has_gap}, {depth}));
+    for (uint32_t id = stack; id; id = profile_stack(profile, id)->parent) {
+        const struct profile_frame *frame =
+            profile_frame(profile, profile_stack(profile, id)->frame);
+        jfr_add_fields(&constants->pools[JFR_STACK_TRACE].bytes, JFR_STACK_FRAME,
+                       JFR_VALUES({method(constants, profile, frame->function)}, {frame->line},
+                                  {MAX(frame->offset, 0)}, {type_of(profile, frame)}));
+    }
+    return stack;
+}
+
+uint32_t jfr_constants_thread(struct jfr_constants *constants, const struct profile *profile,
+                              uint32_t thread) {
+    uint32_t id = idmap_get(&constants->thread_ids, thread);
+    if (id)
+        return id;
+    // jfr-converter shows the constant's id as the tid. A tid that comes round again needs another.
+    const struct profile_thread *names = profile_thread(profile, thread);
+    for (id = (uint32_t)names->tid; id == 0 || !is_new(constants, JFR_THREAD, id);)
+        id = MAX(id + 1, TID_LIMIT + thread);
+    constants->out_of_memory |= !idmap_put(&constants->thread_ids, thread, id);
+    // Readers show the Java name, and nothing for a thread without one.
+    const char *shown = profile_text(profile, names->java_name ? names->java_name : names->os_name);
+    add(constants, JFR_THREAD, id,
+        JFR_VALUES({.text = profile_text(profile, names->os_name)}, {names->tid}, {.text = shown},
+                   {names->java_id}));
+    return id;
+}
+
+static void add_fixed_constants(struct jfr_constants *constants) {
+    static const char *const descriptions[] = {
+        "Interpreted", "JIT compiled", "Inlined", "Native", "C++", "Kernel", "C1 compiled"};
+    if (!is_new(constants, JFR_THREAD_STATE, JFR_STATE_DEFAULT))
+        return;
+    add(constants, JFR_THREAD_STATE, JFR_STATE_DEFAULT, JFR_VALUES({.text = "STATE_DEFAULT"}));
+    for (uint32_t id = 0; id < ARRAY_LEN(descriptions); id++)
+        add(constants, JFR_FRAME_TYPE, id, JFR_VALUES({.text = descriptions[id]}));
+}
+
+bool jfr_constants_add_checkpoint(struct jfr_constants *constants, struct buffer *out,
+                                  int64_t ticks, int64_t distance) {
+    add_fixed_constants(constants);
+    out->failed |= constants->out_of_memory;
+    size_t pool_count = 0; // the JDK's reader refuses an empty pool
+    for (size_t type = 0; type < JFR_TYPE_END; type++)
+        pool_count += constants->pools[type].count > 0;
+    if (pool_count == 0)
+        return false;
+
+    size_t start = jfr_begin_event(out, JFR_CHECKPOINT);
+    const uint64_t header[] = {(uint64_t)ticks, 0 /* duration */, (uint64_t)distance, 0 /* kind */,
+                               pool_count};
+    for (size_t i = 0; i < ARRAY_LEN(header); i++)
+        jfr_add_number(out, header[i]);
+    for (size_t type = 0; type < JFR_TYPE_END; type++) {
+        __typeof__(&constants->pools[0]) pool = &constants->pools[type];
+        if (pool->count == 0)
+            continue;
+        jfr_add_number(out, type);
+        jfr_add_number(out, pool->count);
+        buffer_add(out, pool->bytes.data, pool->bytes.size);
+        out->failed |= pool->bytes.failed;
+        pool->count = pool->bytes.size = 0;
+    }
+    jfr_end_event(out, start);
+    return true;
+}
+
+void jfr_constants_deinit(struct jfr_constants *constants) {
+    idmap_deinit(&constants->written);
+    idmap_deinit(&constants->thread_ids);
+    for (size_t type = 0; type < JFR_TYPE_END; type++)
+        buffer_deinit(&constants->pools[type].bytes);
+}

@@ -1,0 +1,65 @@
+// Steps through HotSpot's frames: interpreted, compiled and stubs. It reads the JVM's memory under
+// the guard and calls none of its code. Safe in signal context.
+#pragma once
+
+#include "agent/hotspot/code_cache.h"
+#include "agent/hotspot/hotspot.h"
+#include "agent/hotspot/method_table.h"
+#include "native/modules/module_map.h"
+#include "native/unwind/x86_64/registers.h"
+
+enum java_tier {
+    TIER_INTERPRETED,
+    TIER_C1,
+    TIER_C2, // also the wrappers of native methods
+    TIER_INLINED,
+    TIER_UNKNOWN, // AsyncGetCallTrace does not tell
+    TIER_STUB,
+};
+
+struct java_frame {
+    uint32_t method; // in the method table; 0 if that is full
+    int32_t bci;     // -1 if unknown
+    enum java_tier tier;
+};
+
+enum walker_status {
+    WALKER_STEPPED,
+    WALKER_BAD_FRAME,
+    WALKER_UNKNOWN_FRAME_SIZE,
+    WALKER_DEOPTIMIZING,
+};
+
+// One walk of one thread.
+struct walker {
+    struct hotspot *vm;
+    const struct layout *layout;
+    const struct module_map *modules;
+    struct code_cache code;
+    uintptr_t thread; // the JavaThread, or 0
+    uintptr_t anchor; // the JavaFrameAnchor that says where Java code was left, or 0
+    // The frame waits at a call that the JVM could walk too. Otherwise it may be half built, half
+    // gone, or have more on the stack than its size says.
+    bool is_settled;
+
+    // What the last step passed, innermost first. It is filled as far as known when a step fails.
+    struct java_frame frames[256];
+    size_t frame_count;
+
+    struct method_view recent[16]; // spares a recursion its look-ups
+};
+
+// `vm` must be recognised.
+void walker_init(struct walker *walker, struct hotspot *vm, const struct module_map *modules,
+                 uintptr_t thread);
+
+static inline bool walker_owns(const struct walker *walker, uintptr_t pc) {
+    return code_cache_heap_at(&walker->code, pc);
+}
+
+// Call this when native frames end, for whatever reason. If Java code was left further up the
+// stack, moves `registers` there and returns true.
+bool walker_take_anchor(struct walker *walker, struct registers *registers);
+
+// Moves `registers` from a frame that the walker owns to its caller, which may be native.
+enum walker_status walker_step(struct walker *walker, struct registers *registers);

@@ -1,0 +1,214 @@
+// Signal context.
+#include "agent/hotspot/x86_64/unsettled.h"
+
+#include "agent/hotspot/nmethod.h"
+#include "agent/hotspot/x86_64/frame_layout.h"
+#include "native/unwind/x86_64/instruction.h"
+#include "native/unwind/x86_64/lookahead.h"
+
+// Instructions to look ahead.
+enum {
+    EPILOGUE_BUDGET = 8,
+    PROLOGUE_BUDGET = 64,
+    INTERPRETER_BUDGET = 64,
+    STUB_BUDGET = 2000,
+};
+
+struct search {
+    struct walker *walker;
+    const struct blob *blob;
+    uintptr_t fp; // at the start
+};
+
+// Whether a frame could really be waiting at these registers.
+static bool is_plausible(struct walker *walker, const struct registers *caller) {
+    uintptr_t pc = registers_pc(caller);
+    uintptr_t sp = registers_sp(caller);
+    int32_t bci;
+    struct blob blob;
+    struct module module;
+    if (!pc)
+        return false;
+    if (pc == walker->code.call_stub_return)
+        return registers_fp(caller) > sp;
+    if (code_cache_is_interpreter(&walker->code, pc))
+        return frame_read_interpreted(walker, caller, &bci);
+    if (!code_cache_find_blob(&walker->code, walker->layout, pc, &blob))
+        return module_map_find(walker->modules, NULL, pc, &module) &&
+               instruction_follows_call(NULL, pc);
+    // A poll that trapped to a safepoint, and a deoptimized frame, have no call before them.
+    return instruction_follows_call(NULL, pc) ||
+           (blob.is_nmethod &&
+            nmethod_find_scope(walker->layout, &blob,
+                               nmethod_original_pc(walker->layout, &blob, pc, sp))
+                .is_exact);
+}
+
+// Between a call and the interpreted frame that it gets, the arguments have moved the stack
+// pointer.
+static bool use_sender_sp(struct registers *caller, uintptr_t sender_sp) {
+    enum {
+        FARTHEST = 1 << 20
+    }; // above 65,535 locals
+    if (sender_sp % WORD != 0 || sender_sp - (registers_sp(caller) - WORD) > FARTHEST)
+        return false;
+    registers_set(caller, REGISTER_SP, sender_sp);
+    return true;
+}
+
+static bool accept_interpreter_exit(void *argument, struct lookahead_exit *exit) {
+    const struct search *search = argument;
+    struct registers *caller = &exit->caller;
+    // A path that removes a frame shows that the frame is still there.
+    if (registers_fp(caller) != search->fp)
+        return false;
+    if (exit->way == LOOKAHEAD_NEW_FRAME)
+        return use_sender_sp(caller, registers_get(exit->state, REGISTER_SENDER_SP)) &&
+               is_plausible(search->walker, caller);
+    if (exit->way != LOOKAHEAD_JUMP_BY_REGISTER)
+        return false;
+    // A method returns by a jump to the return address. An exception leaves by a jump to the
+    // caller's handler, with the return address in rdx.
+    uintptr_t pc = exit->target ? exit->target : registers_get(exit->state, REGISTER_RDX);
+    registers_return_to(caller, pc, registers_sp(exit->state), search->fp);
+    return is_plausible(search->walker, caller);
+}
+
+bool unsettled_leave_interpreter(struct walker *walker, struct registers *registers) {
+    uintptr_t fp = registers_fp(registers);
+    uintptr_t sp = registers_sp(registers);
+    struct search search = {walker, NULL, fp};
+    struct lookahead_plan plan = {.start = walker->code.interpreter_start,
+                                  .end = walker->code.interpreter_end,
+                                  .budget = INTERPRETER_BUDGET,
+                                  .accept = accept_interpreter_exit,
+                                  .argument = &search};
+    if (lookahead_run(NULL, &plan, registers))
+        return true;
+    if (sp > fp || sp <= frame_fixed_end(walker->layout, fp))
+        return false;
+    // The frame pointer is new, and the fixed part is still being pushed; the sender's sp comes
+    // first.
+    struct registers caller = *registers;
+    frame_leave_by_fp(&caller);
+    if (!use_sender_sp(&caller, sp < fp ? frame_slot(fp, SLOT_SENDER_SP)
+                                        : registers_get(registers, REGISTER_SENDER_SP)) ||
+        !is_plausible(walker, &caller))
+        return false;
+    *registers = caller;
+    return true;
+}
+
+static bool accept_return(void *argument, struct lookahead_exit *exit) {
+    const struct search *search = argument;
+    // An indirect jump in a method's body is a switch.
+    return (exit->way == LOOKAHEAD_RETURN || exit->way == LOOKAHEAD_JUMP_OUT) &&
+           is_plausible(search->walker, &exit->caller);
+}
+
+static bool accept_any(void *argument, struct lookahead_exit *exit) {
+    const struct search *search = argument;
+    return is_plausible(search->walker, &exit->caller);
+}
+
+static bool accept_adapter_exit(void *argument, struct lookahead_exit *exit) {
+    // On the way into the interpreter the sender's sp is in its register. On the way out of it the
+    // caller is found by its frame pointer, whatever its sp.
+    const struct search *search = argument;
+    uintptr_t pc = registers_pc(&exit->caller);
+    bool from_compiled = pc != search->walker->code.call_stub_return &&
+                         !code_cache_is_interpreter(&search->walker->code, pc);
+    if (exit->way == LOOKAHEAD_JUMP_BY_REGISTER && from_compiled &&
+        !use_sender_sp(&exit->caller, registers_get(exit->state, REGISTER_SENDER_SP)))
+        return false;
+    return accept_any(argument, exit);
+}
+
+static bool look_ahead(struct walker *walker, const struct blob *blob, struct lookahead_plan plan,
+                       struct registers *registers) {
+    struct search search = {walker, blob, registers_fp(registers)};
+    plan.start = blob->code;
+    plan.end = blob->end;
+    plan.argument = &search;
+    return lookahead_run(NULL, &plan, registers);
+}
+
+// Intrinsics and barriers push registers on top of a frame. The frame's end is 16-aligned.
+static bool leave_by_size(struct walker *walker, const struct blob *blob, size_t most_pushed,
+                          struct registers *registers) {
+    uintptr_t first = (registers_sp(registers) + blob->frame_size + 15) & -(uintptr_t)16;
+    for (uintptr_t end = first; blob->frame_size > 0 && end <= first + most_pushed * WORD;
+         end += 16) {
+        struct registers caller = *registers;
+        frame_leave_at(&caller, end);
+        if (is_plausible(walker, &caller)) {
+            *registers = caller;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool unsettled_leave_nmethod(struct walker *walker, const struct blob *blob,
+                             struct registers *registers, bool *has_frame) {
+    uintptr_t pc = registers_pc(registers);
+    *has_frame = false;
+    // Method handle intrinsics have no frame. Nor have the stubs after a method's body, which lead
+    // its calls into the interpreter.
+    bool in_stubs = pc >= blob->address + (uintptr_t)guard_int(blob->address +
+                                                               walker->layout->nmethod_stub_offset);
+    if (pc < blob->frame_complete || blob->frame_size < 2 * (size_t)WORD || in_stubs) {
+        bool has_goal = pc < blob->frame_complete && blob->frame_size >= 2 * (size_t)WORD;
+        struct lookahead_plan plan = {.budget = PROLOGUE_BUDGET,
+                                      .accept = accept_any,
+                                      .goal = has_goal ? blob->frame_complete : 0,
+                                      .frame_size = blob->frame_size};
+        return look_ahead(walker, blob, plan, registers);
+    }
+
+    uintptr_t frame_end = registers_sp(registers) + blob->frame_size;
+    if (look_ahead(walker, blob,
+                   (struct lookahead_plan){
+                       .budget = EPILOGUE_BUDGET, .stop_at_calls = true, .accept = accept_return},
+                   registers)) {
+        *has_frame = registers_sp(registers) >= frame_end;
+        return true;
+    }
+    *has_frame = true;
+    return leave_by_size(walker, blob, 0, registers) ||
+           look_ahead(walker, blob,
+                      (struct lookahead_plan){.budget = STUB_BUDGET, .accept = accept_return},
+                      registers) ||
+           leave_by_size(walker, blob, 4, registers);
+}
+
+// For a routine too long to follow to its end.
+static bool leave_by_own_fp(struct walker *walker, struct registers *registers) {
+    enum {
+        PUSH_RBP_MOV_RBP_RSP = 0xec8b4855,
+        LARGEST_FRAME = 4096
+    };
+    const struct named_stub *stub = hotspot_find_stub(walker->vm, registers_pc(registers));
+    struct registers caller = *registers;
+    if (!stub || registers_fp(registers) - registers_sp(registers) > LARGEST_FRAME)
+        return false;
+    bool has_fp = false;
+    for (uintptr_t at = stub->start; at < stub->start + 64 && at + 4 <= registers_pc(registers);
+         at++) // after any padding
+        has_fp |= (uint32_t)guard_word(at) == PUSH_RBP_MOV_RBP_RSP;
+    frame_leave_by_fp(&caller);
+    if (!has_fp || !is_plausible(walker, &caller))
+        return false;
+    *registers = caller;
+    return true;
+}
+
+bool unsettled_leave_stub(struct walker *walker, const struct blob *blob,
+                          struct registers *registers) {
+    uint64_t name_start = guard_word(blob->name);
+    bool is_adapter = __builtin_memcmp(&name_start, "I2C/C2I ", sizeof name_start) == 0;
+    struct lookahead_plan plan = {.budget = STUB_BUDGET,
+                                  .accept = is_adapter ? accept_adapter_exit : accept_any};
+    return look_ahead(walker, blob, plan, registers) || leave_by_own_fp(walker, registers) ||
+           leave_by_size(walker, blob, 0, registers);
+}

@@ -1,0 +1,138 @@
+// Signal context.
+#include "agent/hotspot/walker.h"
+
+#include "agent/hotspot/nmethod.h"
+#include "agent/hotspot/x86_64/frame_layout.h"
+#include "agent/hotspot/x86_64/unsettled.h"
+
+void walker_init(struct walker *walker, struct hotspot *vm, const struct module_map *modules,
+                 uintptr_t thread) {
+    walker->vm = vm;
+    walker->layout = &vm->layout;
+    walker->modules = modules;
+    walker->thread = thread;
+    walker->anchor = thread ? thread + vm->layout.thread_anchor : 0;
+    walker->is_settled = false;
+    for (size_t i = 0; i < ARRAY_LEN(walker->recent); i++)
+        walker->recent[i].method = 0;
+    code_cache_read(&walker->code, walker->layout);
+}
+
+bool walker_take_anchor(struct walker *walker, struct registers *registers) {
+    const struct layout *layout = walker->layout;
+    uintptr_t anchor = walker->anchor;
+    uintptr_t sp = anchor ? guard_word(anchor + layout->anchor_sp) : 0;
+    walker->is_settled = false;
+    if (!sp)
+        return false;
+    // The JVM leaves the pc out where the call has pushed it.
+    uintptr_t pc = guard_word(anchor + layout->anchor_pc);
+    if (!pc)
+        pc = frame_slot(sp, -1);
+    if (!walker_owns(walker, pc))
+        return false;
+    registers_return_to(registers, pc, sp, guard_word(anchor + layout->anchor_fp));
+    walker->anchor = 0;
+    walker->is_settled = true;
+    return true;
+}
+
+// The frame through which native code calls Java. It holds the anchor of the Java code before it.
+static enum walker_status step_entry(struct walker *walker, struct registers *registers) {
+    static const char name[] = "call_stub";
+    uintptr_t fp = registers_fp(registers);
+    uintptr_t wrapper = frame_slot(fp, walker->layout->call_wrapper_slot);
+    // The wrapper is a local of the caller.
+    if (fp <= registers_sp(registers) || wrapper <= fp)
+        return WALKER_BAD_FRAME;
+    frames_add(walker, method_table_intern_stub(walker->vm->methods, (uintptr_t)name), -1,
+               TIER_STUB);
+    walker->anchor = wrapper + walker->layout->call_wrapper_anchor;
+    frame_leave_by_fp(registers);
+    return WALKER_STEPPED;
+}
+
+static enum walker_status step_interpreted(struct walker *walker, struct registers *registers) {
+    bool was_settled = walker->is_settled;
+    walker->is_settled = true;
+    if (!was_settled && unsettled_leave_interpreter(walker, registers))
+        return WALKER_STEPPED;
+    int32_t bci;
+    const struct method_view *view = frame_read_interpreted(walker, registers, &bci);
+    if (!view)
+        return WALKER_BAD_FRAME;
+    frames_add(walker, view->id, bci, TIER_INTERPRETED);
+    uintptr_t sender_sp = frame_slot(registers_fp(registers), SLOT_SENDER_SP);
+    frame_leave_by_fp(registers);
+    registers_set(registers, REGISTER_SP, sender_sp);
+    return WALKER_STEPPED;
+}
+
+static enum walker_status step_nmethod(struct walker *walker, const struct blob *blob,
+                                       struct registers *registers) {
+    const struct layout *layout = walker->layout;
+    uintptr_t sp = registers_sp(registers);
+    uintptr_t pc = registers->interrupted
+                       ? registers_pc(registers) + 1
+                       : nmethod_original_pc(layout, blob, registers_pc(registers), sp);
+    struct scope_lookup found = nmethod_find_scope(layout, blob, pc);
+    bool is_wrapper = !found.scope && guard_small(blob->address + layout->nmethod_level, 1) == 0;
+    bool is_recorded_call = !registers->interrupted && (found.is_exact || is_wrapper);
+
+    if (walker->is_settled && is_recorded_call && blob->frame_size > 0) {
+        if (!frames_add_compiled(walker, blob, found.scope))
+            return WALKER_BAD_FRAME;
+        frame_leave_at(registers, sp + blob->frame_size);
+        return WALKER_STEPPED;
+    }
+    if (walker->is_settled)
+        return WALKER_BAD_FRAME;
+
+    bool has_frame;
+    bool left = unsettled_leave_nmethod(walker, blob, registers, &has_frame);
+    // A stub of the method returns into the method, which the next step adds.
+    bool is_own_stub =
+        left &&
+        pc >= blob->address + (uintptr_t)guard_int(blob->address + layout->nmethod_stub_offset);
+    if (!is_own_stub && !frames_add_compiled(walker, blob, has_frame ? found.scope : 0))
+        return WALKER_BAD_FRAME;
+    walker->is_settled = true;
+    return left ? WALKER_STEPPED : WALKER_UNKNOWN_FRAME_SIZE;
+}
+
+static enum walker_status step_stub(struct walker *walker, const struct blob *blob,
+                                    struct registers *registers) {
+    frames_add_stub(walker, blob, registers_site(registers));
+    if (walker->is_settled && blob->frame_size > 0) {
+        frame_leave_at(registers, registers_sp(registers) + blob->frame_size);
+        return WALKER_STEPPED;
+    }
+    // Its caller may have called it as a leaf, with no record.
+    walker->is_settled = false;
+    return unsettled_leave_stub(walker, blob, registers) ? WALKER_STEPPED
+                                                         : WALKER_UNKNOWN_FRAME_SIZE;
+}
+
+enum walker_status walker_step(struct walker *walker, struct registers *registers) {
+    uintptr_t pc = registers_pc(registers);
+    walker->frame_count = 0;
+    // The JVM is replacing a compiled frame by interpreted ones, which it fills in last.
+    if (walker->thread && guard_word(walker->thread + walker->layout->thread_deoptimized_frames))
+        return WALKER_DEOPTIMIZING;
+    if (pc == walker->code.call_stub_return)
+        return step_entry(walker, registers);
+    struct blob blob;
+    bool is_interpreted = code_cache_is_interpreter(&walker->code, pc);
+    if (!is_interpreted && !code_cache_find_blob(&walker->code, walker->layout, pc, &blob))
+        return WALKER_BAD_FRAME;
+    if (!is_interpreted && !blob.is_nmethod)
+        return step_stub(walker, &blob, registers);
+
+    enum walker_status status = is_interpreted ? step_interpreted(walker, registers)
+                                               : step_nmethod(walker, &blob, registers);
+    if (status != WALKER_STEPPED)
+        return status;
+    walker->anchor = 0; // if it was set, it was this frame's
+    // Only generated code calls a Java method.
+    return walker_owns(walker, registers_pc(registers)) ? WALKER_STEPPED : WALKER_BAD_FRAME;
+}

@@ -1,0 +1,49 @@
+// A profile as the user asked to see it: filtered, labelled, and merged into one call tree.
+#pragma once
+
+#include "agent/profile/label.h"
+
+enum {
+    VIEW_PATTERN_LIMIT = 64
+};
+
+// A pattern is a frame's name, with `*` at either end for any text.
+struct view_patterns {
+    const char *items[VIEW_PATTERN_LIMIT];
+    size_t count;
+};
+
+struct view_options {
+    struct label_style style;
+    bool threads;
+    bool vm_frames;
+    bool java_only;
+    bool reverse;
+    struct view_patterns include;
+    struct view_patterns exclude;
+};
+
+struct view_node {
+    uint32_t parent;
+    uint32_t label;
+    uint64_t self;
+    uint64_t total;
+    enum frame_kind kind; // where tiers are merged, that of the majority
+    uint64_t kind_lead;
+};
+
+struct view {
+    struct string_pool labels;
+    VEC(struct view_node) nodes; // node 0 is the root, and a parent comes before its children
+};
+
+#define AUTO_VIEW CLEANUP(view_deinit)
+
+// Returns false when memory runs out.
+bool view_init(struct view *view, const struct profile *profile,
+               const struct view_options *options);
+void view_deinit(struct view *view);
+
+static inline const char *view_label(const struct view *view, const struct view_node *node) {
+    return string_pool_get(&view->labels, node->label);
+}

@@ -1,0 +1,117 @@
+// Signal context.
+#include "agent/recorder/walk.h"
+
+#include "agent/recorder/splice.h"
+#include "native/unwind/no_data.h"
+
+// Signal frames and corrupt stacks can lead in a circle.
+enum {
+    STEP_LIMIT = 1 << 18
+};
+
+enum progress {
+    STEPPED,
+    AT_FIRST_FRAME,
+    BROKE_OFF
+};
+
+struct state {
+    const struct walk_setup *setup;
+    struct walk *walk;
+    struct registers registers;
+    struct module module;  // the last one met
+    struct walker *walker; // NULL if there can be no Java frames for it
+};
+
+static enum progress break_off(struct state *state, enum gap gap) {
+    trace_add(&state->walk->trace, raw_frame_of_gap(gap));
+    return BROKE_OFF;
+}
+
+static enum progress step_native(struct state *state) {
+    struct module *module = &state->module;
+    uintptr_t site = registers_site(&state->registers);
+    if ((site < module->start || site >= module->end) &&
+        !module_map_find(state->setup->modules, NULL, site, module)) {
+        module->end = 0;
+        state->walk->met_unknown_code = true;
+        return break_off(state, GAP_UNKNOWN_CODE);
+    }
+    trace_add(&state->walk->trace, raw_frame_of_native(module->image, site - module->bias));
+    switch (unwind_step(state->setup->cache, module, NULL, &state->registers)) {
+    case UNWIND_STEPPED:
+        return STEPPED;
+    case UNWIND_FIRST_FRAME:
+        return AT_FIRST_FRAME;
+    case UNWIND_NO_DATA:
+        return no_data_step(module, NULL, &state->registers) ? STEPPED
+                                                             : break_off(state, GAP_NO_UNWIND_DATA);
+    case UNWIND_BAD_DATA:
+        return break_off(state, GAP_BAD_UNWIND_DATA);
+    case UNWIND_LOST_REGISTER:
+        return break_off(state, GAP_LOST_REGISTER);
+    default:
+        return break_off(state, GAP_BAD_STACK);
+    }
+}
+
+static enum progress step_java(struct state *state) {
+    static const enum gap gaps[] = {[WALKER_BAD_FRAME] = GAP_BAD_JAVA_FRAME,
+                                    [WALKER_UNKNOWN_FRAME_SIZE] = GAP_UNKNOWN_FRAME_SIZE,
+                                    [WALKER_DEOPTIMIZING] = GAP_DEOPTIMIZING};
+    struct walk *walk = state->walk;
+    struct walker *walker = state->walker;
+    if (walker->is_settled && !walk->has_settled) {
+        walk->has_settled = true;
+        walk->settled = state->registers;
+        walk->methods_before_settled = walk->method_count;
+    }
+    enum walker_status status = walker_step(walker, &state->registers);
+    for (size_t i = 0; i < walker->frame_count; i++) {
+        uint64_t frame = raw_frame_of_java(walker->frames[i]);
+        trace_add(&walk->trace, frame);
+        walk->method_count += raw_frame_is_method(frame);
+    }
+    return status == WALKER_STEPPED ? STEPPED : break_off(state, gaps[status]);
+}
+
+static bool is_in_java(const struct state *state) {
+    return state->walker && walker_owns(state->walker, registers_pc(&state->registers));
+}
+
+static void walk_frames(struct state *state) {
+    for (int steps = 0; steps < STEP_LIMIT; steps++) {
+        bool was_java = is_in_java(state);
+        enum progress progress = was_java ? step_java(state) : step_native(state);
+        if (progress == STEPPED && (was_java || !is_in_java(state)))
+            continue;
+        // Native frames have ended, or the walk has broken off. The anchor knows best where Java
+        // goes on.
+        bool resumed = state->walker && walker_take_anchor(state->walker, &state->registers);
+        if (progress == AT_FIRST_FRAME && resumed) {
+            break_off(state, GAP_BAD_STACK); // as on a coroutine's stack
+        } else if (progress != STEPPED && !resumed) {
+            state->walk->lacks_java_frames =
+                progress == BROKE_OFF && (was_java || state->walk->method_count == 0);
+            return;
+        }
+    }
+    break_off(state, GAP_TRUNCATED);
+}
+
+void walk_stack(const struct walk_setup *setup, struct walk *walk) {
+    struct state state = {.setup = setup, .walk = walk};
+    registers_from_context(&state.registers, walk->context);
+    struct walker walker;
+    if (setup->vm && setup->vm->is_recognised) {
+        walker_init(&walker, setup->vm, setup->modules, hotspot_current_java_thread(setup->vm));
+        state.walker = &walker;
+    }
+    walk_frames(&state);
+
+    if (setup->vm && walk->lacks_java_frames && (setup->mode != WALKER_VM || !state.walker))
+        splice_java_only(setup, walk);
+    else if (setup->mode == WALKER_ASGCT && walk->method_count > 0)
+        splice_asgct(setup, walk);
+    trace_cut(&walk->trace);
+}

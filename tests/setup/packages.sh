@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# Checks for the system packages of a set, or installs those that are missing.
+#   packages.sh check|install build|test|lint
+set -euo pipefail
+
+mode=$1
+set_name=$2
+compiler=${CC:-cc}
+missing=()
+
+has() { command -v "$1" >/dev/null; }
+has_header() { echo "#include <$1>" | $compiler -E -x c - >/dev/null 2>&1; }
+has_jdk() { [ -f "${JAVA_HOME:-$(dirname "$(dirname "$(readlink -f "$(command -v javac)")")")}/include/jvmti.h" ]; }
+has_venv() { python3 -c 'import ensurepip, venv' 2>/dev/null; }
+has_browser() { has chromium || has chromium-browser || has google-chrome; }
+has_font() { [ -n "$(fc-list 2>/dev/null)" ]; }
+
+# need DEBIAN_PACKAGE TEST...
+need() { "${@:2}" || missing+=("$1"); }
+
+need gcc has "${compiler%% *}"
+need libc6-dev has_header stdio.h
+need libiberty-dev has_header libiberty/demangle.h
+need default-jdk-headless has_jdk
+if [ "$set_name" != build ]; then
+    need g++ has g++
+    need rustc has rustc
+    need check has_header check.h
+    need pkg-config has pkg-config
+    need libunwind-dev has_header libunwind.h
+    need libdw-dev has_header elfutils/libdw.h
+    need zlib1g-dev has_header zlib.h
+    need python3-venv has_venv
+    need chromium has_browser
+    need fontconfig has fc-list
+    need fonts-dejavu-core has_font
+    need curl has curl
+    need ca-certificates test -d /etc/ssl/certs
+fi
+if [ "$set_name" = lint ]; then
+    need clang-format-14 has clang-format-14
+    need clang-tidy-14 has clang-tidy-14
+    need shellcheck has shellcheck
+    need npm has npm
+fi
+
+[ ${#missing[@]} -gt 0 ] || exit 0
+if [ "$mode" = check ] || ! has apt-get; then
+    echo "Missing, by their Debian names: ${missing[*]}" >&2
+    echo "Install them, or on Debian and Ubuntu let 'make demo' do it." >&2
+    exit 1
+fi
+
+echo "Installing: ${missing[*]}"
+as_root=()
+[ "$(id -u)" = 0 ] || as_root=(sudo)
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
