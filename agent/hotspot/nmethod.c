@@ -69,3 +69,7 @@ uintptr_t nmethod_original_pc(const struct layout *layout, const struct blob *bl
                                       layout->nmethod_deopt_mh_offset, blob->address);
     return is_deoptimized ? guard_word(sp + field(blob, layout->nmethod_original_pc)) : pc;
 }
+
+bool nmethod_is_in_stubs(const struct layout *layout, const struct blob *blob, uintptr_t pc) {
+    return pc >= blob->address + field(blob, layout->nmethod_stub_offset);
+}

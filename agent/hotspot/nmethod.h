@@ -25,3 +25,6 @@ struct scope nmethod_read_scope(const struct layout *layout, const struct blob *
 // A deoptimized frame's return address is a handler; this gives the real one. Others are unchanged.
 uintptr_t nmethod_original_pc(const struct layout *layout, const struct blob *blob, uintptr_t pc,
                               uintptr_t sp);
+
+// Whether `pc` is past the method's body, among its call stubs and handlers.
+bool nmethod_is_in_stubs(const struct layout *layout, const struct blob *blob, uintptr_t pc);

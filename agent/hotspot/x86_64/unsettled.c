@@ -124,6 +124,22 @@ static bool accept_adapter_exit(void *argument, struct lookahead_exit *exit) {
     return accept_any(argument, exit);
 }
 
+// A stub that passes an exception on pops the return address, and jumps to the caller's handler.
+static bool accept_exception_exit(void *argument, struct lookahead_exit *exit) {
+    if (exit->way == LOOKAHEAD_JUMP_BY_REGISTER)
+        registers_return_to(&exit->caller, exit->popped, registers_sp(exit->state), registers_fp(exit->state));
+    return accept_any(argument, exit);
+}
+
+static bool name_holds(const struct blob *blob, const char text[static 8]) {
+    for (uintptr_t at = blob->name; at < blob->name + 64 && guard_small(at, 1); at++) {
+        uint64_t word = guard_word(at);
+        if (__builtin_memcmp(&word, text, sizeof word) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool look_ahead(struct walker *walker, const struct blob *blob, struct lookahead_plan plan,
                        struct registers *registers) {
     struct search search = {walker, blob, registers_fp(registers)};
@@ -155,8 +171,7 @@ bool unsettled_leave_nmethod(struct walker *walker, const struct blob *blob,
     *has_frame = false;
     // Method handle intrinsics have no frame. Nor have the stubs after a method's body, which lead
     // its calls into the interpreter.
-    bool in_stubs = pc >= blob->address + (uintptr_t)guard_int(blob->address +
-                                                               walker->layout->nmethod_stub_offset);
+    bool in_stubs = registers->interrupted && nmethod_is_in_stubs(walker->layout, blob, pc);
     if (pc < blob->frame_complete || blob->frame_size < 2 * (size_t)WORD || in_stubs) {
         bool has_goal = pc < blob->frame_complete && blob->frame_size >= 2 * (size_t)WORD;
         struct lookahead_plan plan = {.budget = PROLOGUE_BUDGET,
@@ -205,10 +220,11 @@ static bool leave_by_own_fp(struct walker *walker, struct registers *registers) 
 
 bool unsettled_leave_stub(struct walker *walker, const struct blob *blob,
                           struct registers *registers) {
-    uint64_t name_start = guard_word(blob->name);
-    bool is_adapter = __builtin_memcmp(&name_start, "I2C/C2I ", sizeof name_start) == 0;
-    struct lookahead_plan plan = {.budget = STUB_BUDGET,
-                                  .accept = is_adapter ? accept_adapter_exit : accept_any};
+    struct lookahead_plan plan = {.budget = STUB_BUDGET, .accept = accept_any};
+    if (name_holds(blob, "I2C/C2I "))
+        plan.accept = accept_adapter_exit;
+    else if (name_holds(blob, "xception"))
+        plan.accept = accept_exception_exit;
     return look_ahead(walker, blob, plan, registers) || leave_by_own_fp(walker, registers) ||
            leave_by_size(walker, blob, 0, registers);
 }

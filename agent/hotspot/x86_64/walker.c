@@ -88,13 +88,11 @@ static enum walker_status step_nmethod(struct walker *walker, const struct blob 
     if (walker->is_settled)
         return WALKER_BAD_FRAME;
 
+    // A stub of the method returns into the method, which the next step adds.
+    bool is_own_stub = registers->interrupted && nmethod_is_in_stubs(layout, blob, registers_pc(registers));
     bool has_frame;
     bool left = unsettled_leave_nmethod(walker, blob, registers, &has_frame);
-    // A stub of the method returns into the method, which the next step adds.
-    bool is_own_stub =
-        left &&
-        pc >= blob->address + (uintptr_t)guard_int(blob->address + layout->nmethod_stub_offset);
-    if (!is_own_stub && !frames_add_compiled(walker, blob, has_frame ? found.scope : 0))
+    if (!(left && is_own_stub) && !frames_add_compiled(walker, blob, has_frame ? found.scope : 0))
         return WALKER_BAD_FRAME;
     walker->is_settled = true;
     return left ? WALKER_STEPPED : WALKER_UNKNOWN_FRAME_SIZE;

@@ -117,8 +117,9 @@ static enum outcome offer(struct search *search, enum lookahead_way way, size_t 
     if (!slot.known)
         return DEAD_END;
     struct lookahead_exit *exit = &search->exit;
-    *exit = (struct lookahead_exit){way, &search->path.registers, target, search->path.registers};
-    struct value fp = words > 0 ? load(search, plus(slot, -WORD)) : get(search, REGISTER_FP);
+    struct value below = load(search, plus(slot, -WORD));
+    *exit = (struct lookahead_exit){way, &search->path.registers, target, below.bits, search->path.registers};
+    struct value fp = words > 0 ? below : get(search, REGISTER_FP);
     registers_return_to(&exit->caller, load(search, slot).bits, slot.bits + WORD,
                         fp.known ? fp.bits : 0);
     exit->caller.known |= search->path.registers.known & REGISTERS_CALLEE_SAVED;
@@ -314,7 +315,10 @@ static enum outcome execute_two_byte(struct search *search, const struct instruc
         return branch(search, in->immediate, true);
     case 0x0b: // ud2
         return DEAD_END;
-    case 0x40 ... 0x4f: // cmov
+    case 0x40 ... 0x4f: // cmov; one to the stack pointer is taken as not done, as a branch may be
+        if (dwarf_number(in->reg) == REGISTER_SP)
+            return GO_ON;
+        __attribute__((fallthrough));
     case 0xaf:          // imul
     case 0xb6 ... 0xb8: // movzx, popcnt
     case 0xbc ... 0xbf: // bit scans, movsx

@@ -87,9 +87,9 @@ static inline void registers_from_context(struct registers *registers, const uco
     registers->interrupted = true;
 }
 
-// Sets the context's pc, sp and fp.
+// Sets the context's sp and fp, and its pc to the frame's site, as if it were interrupted there.
 static inline void registers_to_context(const struct registers *registers, ucontext_t *context) {
-    context->uc_mcontext.gregs[REG_RIP] = (greg_t)registers_pc(registers);
+    context->uc_mcontext.gregs[REG_RIP] = (greg_t)registers_site(registers);
     context->uc_mcontext.gregs[REG_RSP] = (greg_t)registers_sp(registers);
     context->uc_mcontext.gregs[REG_RBP] = (greg_t)registers_fp(registers);
 }
