@@ -35,7 +35,8 @@ check-tools:
 
 $(LIBRARY): $(OBJECTS) agent/recorder/exports.map
 	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) -shared -o $@ $(OBJECTS) -static-libgcc \
+	@echo "  LD  $@"
+	@$(CC) $(LDFLAGS) -shared -o $@ $(OBJECTS) -static-libgcc \
 		-Wl,-z,now,-z,relro,-z,nodelete,-z,defs,--build-id,--as-needed \
 		-Wl,--version-script=agent/recorder/exports.map $(AGENT_LIBS)
 
@@ -47,7 +48,7 @@ $(BUILD)/obj/%.o: % Makefile | check-tools
 # Joined into one module, which needs no tool but sed.
 $(BUILD)/viewer.js: $(VIEWER_MODULES)
 	@mkdir -p $(@D)
-	sed -e '/^import /d' -e 's/^export //' $^ > $@
+	@sed -e '/^import /d' -e 's/^export //' $^ > $@
 
 VIEWER_FILES := $(BUILD)/viewer.js agent/viewer/page.html agent/viewer/style.css
 $(BUILD)/obj/agent/viewer/embed.S.o: $(VIEWER_FILES)

@@ -11,7 +11,7 @@ WORKLOAD_LIBRARIES := $(addprefix $(WORKLOADS)/lib,$(addsuffix .so,crossings cpu
 
 $(WORKLOADS)/lib%.so: java-test/native/%.c java-test/native/work.h
 	@mkdir -p $(@D)
-	$(CC) $(WORKLOAD_FLAGS) -o $@ $< -ldl -Wl,-rpath,'$$ORIGIN'
+	$(CC) $(WORKLOAD_FLAGS) -o $@ $< -ldl
 
 $(WORKLOADS)/libplugin_%.so: java-test/native/plugin.c java-test/native/work.h
 	@mkdir -p $(@D)
@@ -19,7 +19,7 @@ $(WORKLOADS)/libplugin_%.so: java-test/native/plugin.c java-test/native/work.h
 
 $(WORKLOADS)/libnames.so: java-test/native/names.cpp java-test/native/work.h
 	@mkdir -p $(@D)
-	$(CXX) $(WORKLOAD_FLAGS) -o $@ $<
+	$(CXX) $(WORKLOAD_FLAGS) -o $@ $< -ldl -Wl,-rpath,'$$ORIGIN'
 
 $(WORKLOADS)/librust_legacy.so: java-test/native/crossing.rs
 	@mkdir -p $(@D)

@@ -58,8 +58,9 @@ static inline bool walker_owns(const struct walker *walker, uintptr_t pc) {
 }
 
 // Call this when native frames end, for whatever reason. If Java code was left further up the
-// stack, moves `registers` there and returns true.
-bool walker_take_anchor(struct walker *walker, struct registers *registers);
+// stack, moves `registers` there and returns true. Unless it `may_skip` frames, it must have been
+// left in the code that `registers` are in.
+bool walker_take_anchor(struct walker *walker, struct registers *registers, bool may_skip);
 
 // Moves `registers` from a frame that the walker owns to its caller, which may be native.
 enum walker_status walker_step(struct walker *walker, struct registers *registers);

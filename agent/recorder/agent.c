@@ -5,6 +5,7 @@
 #include "agent/recorder/recording.h"
 #include "native/hooks/imports.h"
 #include "native/hooks/loader_hook.h"
+#include "native/hooks/signal_wait_hook.h"
 #include "native/hooks/thread_hook.h"
 
 // The JVM and `exit` call us with no argument of ours.
@@ -67,6 +68,7 @@ static struct registry *follow_libraries(struct error *error) {
     }
     loader_hook_add(registry);
     thread_hook_add();
+    signal_wait_hook_add();
     registry_refresh(registry, true);
     return registry;
 }

@@ -75,8 +75,8 @@ APPLY(set_signal) {
         return error_set(error, "give a signal's number");
     if (signo != SIGURG && signo != SIGPROF && signo != SIGVTALRM && signo != SIGSTKFLT &&
         signo != SIGUSR1 && signo != SIGPWR && signo != SIGWINCH && signo < SIGRTMIN)
-        return error_set(error, "the process needs that signal; try %d (SIGURG) or %d (SIGPROF)",
-                         SIGURG, SIGPROF);
+        return error_set(error, "the process needs that signal; try %d (SIGURG) or %d (SIGWINCH)",
+                         SIGURG, SIGWINCH);
     if (signo >= SIGRTMIN) {
         // These queue up in a thread that blocks them, and on overflow the kernel sends a fatal
         // SIGIO.
@@ -85,6 +85,11 @@ APPLY(set_signal) {
                      value);
         return true;
     }
+    if (signo != SIGURG && signo != SIGWINCH)
+        options_warn(options,
+                     "signal=%s ends the process if the application resets its handler or calls "
+                     "exec; the default cannot",
+                     value);
     options->signo = signo;
     return true;
 }

@@ -12,6 +12,7 @@
 #define ROUND_NS (100 * NS_PER_MS)
 #define SHORTEST_ROUND_US 2000
 #define FLUSH_NS NS_PER_S
+#define LONGEST_FINISH_NS (30 * NS_PER_S)
 
 struct recording {
     const struct options *options;
@@ -217,7 +218,13 @@ void recording_destroy(struct recording *recording) {
     if (recording->has_recorder) {
         recording->should_stop = true;
         wakeup_set(&recording->collector->wakeup);
-        pthread_join(recording->recorder, NULL);
+        // The host may exit from a signal handler, on a thread that holds a lock the recorder
+        // needs.
+        struct timespec deadline = clock_timespec(clock_ns(CLOCK_REALTIME) + LONGEST_FINISH_NS);
+        if (pthread_timedjoin_np(recording->recorder, NULL, &deadline) != 0) {
+            log_write(LOG_ERROR, "gave up waiting for the profile to be written");
+            return;
+        }
     }
     release_memory(recording);
     if (!recording->handler_is_stuck)

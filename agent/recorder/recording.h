@@ -20,5 +20,5 @@ bool recording_start(struct recording *recording, struct registry *registry,
 void recording_name_thread(struct recording *recording, pid_t tid, const char *name,
                            int64_t java_id);
 
-// Stops it, unless its timeout has, and returns once the files are written.
+// Stops it, unless its timeout has, and returns once the files are written, or after 30 s.
 void recording_destroy(struct recording *recording);

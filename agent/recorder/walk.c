@@ -87,7 +87,8 @@ static void walk_frames(struct state *state) {
             continue;
         // Native frames have ended, or the walk has broken off. The anchor knows best where Java
         // goes on.
-        bool resumed = state->walker && walker_take_anchor(state->walker, &state->registers);
+        bool resumed = state->walker &&
+                       walker_take_anchor(state->walker, &state->registers, progress != STEPPED);
         if (progress == AT_FIRST_FRAME && resumed) {
             break_off(state, GAP_BAD_STACK); // as on a coroutine's stack
         } else if (progress != STEPPED && !resumed) {

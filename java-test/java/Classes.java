@@ -17,7 +17,8 @@ public final class Classes extends ClassLoader {
     private static String readTemplate() {
         try {
             String folder = System.getProperty("java.class.path");
-            return new String(Files.readAllBytes(Paths.get(folder, "Template.class")), StandardCharsets.ISO_8859_1);
+            return new String(Files.readAllBytes(Paths.get(folder, "Template.class")),
+                              StandardCharsets.ISO_8859_1);
         } catch (IOException e) {
             throw new IllegalStateException(e);
         }
@@ -27,7 +28,7 @@ public final class Classes extends ClassLoader {
         String name = "G" + Integer.toString(10000000 + number % 10000000).substring(1);
         byte[] bytes = TEMPLATE.replace("Template", name).getBytes(StandardCharsets.ISO_8859_1);
         Class<?> generated = new Classes().defineClass(name, bytes, 0, bytes.length);
-        return (LongUnaryOperator) generated.getConstructor().newInstance();
+        return (LongUnaryOperator)generated.getConstructor().newInstance();
     }
 
     private static String residentKb() throws IOException {
@@ -51,6 +52,7 @@ public final class Classes extends ClassLoader {
                 System.out.println("resident " + residentKb());
             }
         }
-        System.out.println("unloaded " + ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount());
+        System.out.println("unloaded " +
+                           ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount());
     }
 }

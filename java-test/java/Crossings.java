@@ -62,7 +62,7 @@ public final class Crossings extends Thread {
         Thread measured = new Crossings(rust, args[0].equals("tight") ? 0 : 50000000);
         measured.setName("measured");
         measured.start();
-        Thread.sleep((long) (Double.parseDouble(args[1]) * 1000));
+        Thread.sleep((long)(Double.parseDouble(args[1]) * 1000));
         running = false;
         measured.join();
     }

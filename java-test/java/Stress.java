@@ -3,8 +3,9 @@ import java.util.List;
 import java.util.stream.LongStream;
 
 /**
- * Starts and ends threads, loads and unloads libraries and classes, throws, deoptimizes and collects
- * garbage, all at once, for the seconds given. Each part checks its result. It prints "OK".
+ * Starts and ends threads, loads and unloads libraries and classes, throws, deoptimizes and
+ * collects garbage, all at once, for the seconds given. Each part checks its result. It prints
+ * "OK".
  */
 public final class Stress {
     private interface Part {
@@ -22,14 +23,17 @@ public final class Stress {
 
     private static void javaThread(int round) throws InterruptedException {
         long[] sum = new long[1];
-        Thread thread = new Thread(() -> sum[0] = LongStream.range(0, 2000).boxed().mapToLong(n -> n).sum());
+        Thread thread =
+            new Thread(() -> sum[0] = LongStream.range(0, 2000).boxed().mapToLong(n -> n).sum());
         thread.start();
         thread.join();
         Workload.check(sum[0] == 1999000, "a thread's sum");
     }
 
     private static void classes(int round) throws ReflectiveOperationException {
-        Workload.check(Classes.generate(round).applyAsLong(20000) == new Template().applyAsLong(20000), "a generated class");
+        Workload.check(Classes.generate(round).applyAsLong(20000) ==
+                           new Template().applyAsLong(20000),
+                       "a generated class");
     }
 
     private static void garbage(int round) {
@@ -56,8 +60,12 @@ public final class Stress {
         Workload.load("stress");
         Workload.load("crossings");
         long deadline = Workload.deadline(args[0]);
-        Part libraries = round -> Workload.check(churnLibrary(Workload.libraryFile(round % 2 == 0 ? "plugin_a" : "plugin_b")), "a plugin");
-        Part[] parts = {Stress::javaThread, Stress::classes, Stress::garbage, Stress::exceptions, libraries, libraries};
+        Part libraries = round
+            -> Workload.check(
+                churnLibrary(Workload.libraryFile(round % 2 == 0 ? "plugin_a" : "plugin_b")),
+                "a plugin");
+        Part[] parts = {Stress::javaThread, Stress::classes, Stress::garbage,
+                        Stress::exceptions, libraries,       libraries};
         List<Thread> threads = new ArrayList<>();
         for (Part part : parts) {
             Thread thread = new Thread(() -> {

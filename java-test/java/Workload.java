@@ -12,7 +12,7 @@ final class Workload {
     }
 
     static long deadline(String seconds) {
-        return System.nanoTime() + (long) (Double.parseDouble(seconds) * 1e9);
+        return System.nanoTime() + (long)(Double.parseDouble(seconds) * 1e9);
     }
 
     static boolean before(long deadline) {

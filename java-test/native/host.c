@@ -33,6 +33,82 @@ static int waits(void) {
     return failures;
 }
 
+static void burn_briefly(int signo) {
+    spin(1000000);
+}
+
+// Our signal falls due inside the host's handler, and arrives as the wait returns.
+static int own_eintr(void) {
+    struct sigaction action = {.sa_handler = burn_briefly};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGALRM, &action, NULL);
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM, ._sigev_un._tid = gettid()};
+    timer_t timer;
+    int failures = timer_create(CLOCK_MONOTONIC, &event, &timer) != 0;
+    for (int i = 0; i < 3; i++) {
+        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 200000000}, NULL);
+        failures += poll(NULL, 0, 3000) != -1;
+    }
+    return failures;
+}
+
+static int waits_for_any_signal(void) {
+    sigset_t all;
+    sigset_t before;
+    int signo;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    spin_for(BURN_NS / 20);
+    int failures = sigtimedwait(&all, NULL, &(struct timespec){0}) != -1;
+    spin_for(BURN_NS / 20);
+    raise(SIGPWR); // a higher number than ours, so it is taken later
+    failures += sigwait(&all, &signo) != 0 || signo != SIGPWR;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return failures;
+}
+
+static void *wait_at_barrier(void *barrier) {
+    pthread_barrier_wait(barrier);
+    pthread_barrier_wait(barrier);
+    return NULL;
+}
+
+// A descriptor from FD_SETSIZE on would overrun an fd_set.
+static int many_threads_and_select(void) {
+    static pthread_t threads[1200];
+    static pthread_barrier_t barrier;
+    const size_t count = sizeof threads / sizeof threads[0];
+    pthread_barrier_init(&barrier, NULL, count + 1);
+    for (size_t i = 0; i < count; i++)
+        if (pthread_create(&threads[i], NULL, wait_at_barrier, &barrier) != 0)
+            return 1;
+    pthread_barrier_wait(&barrier);
+    int fd = dup(STDIN_FILENO);
+    pthread_barrier_wait(&barrier);
+    return fd < 0 || fd >= FD_SETSIZE;
+}
+
+static void *spin_until_cancelled(void *unused) {
+    // NOLINTNEXTLINE(cert-pos47-c,concurrency-thread-canceltype-asynchronous)
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+    spin(INT64_MAX);
+    return NULL;
+}
+
+static int cancels_threads(void) {
+    int failures = 0;
+    for (int i = 0; i < 300; i++) {
+        pthread_t thread;
+        void *result;
+        pthread_create(&thread, NULL, spin_until_cancelled, NULL);
+        usleep(1000);
+        failures +=
+            pthread_cancel(thread) || pthread_join(thread, &result) || result != PTHREAD_CANCELED;
+    }
+    return failures;
+}
+
 static int keeps_errno(void) {
     int failures = 0;
     for (int i = 0; i < 2000; i++) {
@@ -192,6 +268,10 @@ JNIEXPORT jint JNICALL Java_Host_run(JNIEnv *env, jclass class, jstring name) {
         int (*run)(void);
     } cases[] = {
         CASE(waits),
+        CASE(own_eintr),
+        CASE(waits_for_any_signal),
+        CASE(many_threads_and_select),
+        CASE(cancels_threads),
         CASE(keeps_errno),
         CASE(own_handlers),
         CASE(resets_handlers),

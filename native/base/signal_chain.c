@@ -40,10 +40,27 @@ static void enter_host_mask(const struct sigaction *action, int signo, const uco
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
+// A host that puts its handler back over ours may save ours as the one to pass down to, and so come
+// round to the same layer again. The signal then goes on to the layer before. Layers passed are
+// marked in uc_link, which the kernel zeroes and never reads; a mark elsewhere would outlive a
+// longjmp.
+static int first_layer_not_passed(int layer, ucontext_t *context) {
+    uintptr_t passed = context ? (uintptr_t)context->uc_link : UINTPTR_MAX;
+    if (passed >> SIGNAL_CHAIN_LAYERS)
+        return layer;
+    while (layer >= 0 && (passed >> layer & 1))
+        layer--;
+    if (layer >= 0)
+        context->uc_link = (ucontext_t *)(passed | 1U << layer);
+    return layer;
+}
+
 // Apart from `dispatch`, so that our own signals do not pay for its stack.
 __attribute__((noinline)) static void pass_on(const struct signal_chain *chain, int layer,
                                               siginfo_t *info, void *context) {
-    const struct sigaction *action = &chain->replaced[layer];
+    static const struct sigaction no_handler = {.sa_handler = SIG_DFL};
+    layer = first_layer_not_passed(layer, context);
+    const struct sigaction *action = layer < 0 ? &no_handler : &chain->replaced[layer];
     if (!has_handler(action)) {
         act_by_default(action, chain->signo, info);
         return;
@@ -103,7 +120,9 @@ static bool install_over(struct signal_chain *chain, const struct sigaction *hos
         return false;
     struct sigaction ours = *host;
     if (chain->exclusive) {
-        sigfillset(&ours.sa_mask);
+        // sigfillset leaves out glibc's own signals, and a cancellation would unwind out of
+        // `claim`.
+        __builtin_memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
         sigdelset(&ours.sa_mask, SIGSEGV);
         sigdelset(&ours.sa_mask, SIGBUS);
         ours.sa_flags = SA_RESTART | SA_ONSTACK;

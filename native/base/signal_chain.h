@@ -2,7 +2,7 @@
 //
 // The host may put a handler over ours at any time, and may pass signals down to the one it found.
 // So each time we go on top we do it through a new entry point, which passes on to the handler
-// that it replaced. No order of installation can make a loop. Safe in signal context.
+// that it replaced. A signal passes each layer once. Safe in signal context.
 #pragma once
 
 #include <signal.h>

@@ -9,6 +9,7 @@
 #include "native/base/hash.h"
 #include "native/base/pages.h"
 #include "native/events/cpu_timer.h"
+#include "native/hooks/signal_wait_hook.h"
 #include "native/hooks/thread_hook.h"
 
 // A shorter first period would flood a thread whose signal is blocked, until we notice.
@@ -42,8 +43,7 @@ static void open_sources(struct cpu_sampler *sampler, struct cpu_thread *thread,
         .tid = thread->tid,
         .signo = sampler->options.signo,
         .period_ns = first_ns,
-        .count_kernel = engine == CPU_ENGINE_PERF,
-        .kernel_stacks = engine == CPU_ENGINE_PERF && ring_within_budget(sampler->perf_count),
+        .count_kernel = engine == CPU_ENGINE_PERF && ring_within_budget(sampler->perf_count),
     };
     bool has_perf = engine != CPU_ENGINE_TIMER &&
                     within_budget(sampler->perf_count, RLIMIT_NOFILE) &&
@@ -62,6 +62,13 @@ static void open_sources(struct cpu_sampler *sampler, struct cpu_thread *thread,
         sampler->report.threads_unsampled++;
 }
 
+// Spreads evenly over the interval from one call to the next (steps of the golden ratio), so that a
+// sum over many short threads errs far less than with independent draws.
+static int64_t next_phase(uint64_t *state, int64_t interval_ns) {
+    *state += UINT64_C(0x9e3779b97f4a7c15);
+    return (int64_t)((unsigned __int128)*state * (uint64_t)interval_ns >> 64);
+}
+
 static void on_thread_added(void *argument, uint32_t index, pid_t tid, bool is_new) {
     struct cpu_sampler *sampler = argument;
     struct cpu_thread *thread = &sampler->threads[index];
@@ -69,7 +76,7 @@ static void on_thread_added(void *argument, uint32_t index, pid_t tid, bool is_n
         return;
     // A random first period gives a thread that is shorter than the interval its fair chance.
     int64_t interval_ns = sampler->options.interval_ns;
-    int64_t first_ns = (int64_t)(hash_word(++sampler->random) % (uint64_t)interval_ns);
+    int64_t first_ns = next_phase(&sampler->phase, interval_ns);
     thread->tid = tid;
     thread->perf = (struct perf_event){.fd = -1};
     thread->timer = -1;
@@ -81,9 +88,9 @@ static void on_thread_added(void *argument, uint32_t index, pid_t tid, bool is_n
     thread->start_ns = is_new ? 0 : now_ns;
     thread->reported_ns = now_ns + first_ns - interval_ns;
     // What the thread ran before now is rounded at random too, so that it sums to the truth.
-    int64_t earlier = (now_ns - thread->start_ns +
-                       (int64_t)(hash_word(++sampler->random) % (uint64_t)interval_ns)) /
-                      interval_ns;
+    int64_t earlier =
+        (now_ns - thread->start_ns + (int64_t)(hash_word(sampler->phase) % (uint64_t)interval_ns)) /
+        interval_ns;
     if (earlier > 0)
         sampler->consumer.missed(sampler->consumer.argument, index, CPU_MISS_UNSAMPLED,
                                  (uint32_t)earlier);
@@ -187,7 +194,7 @@ static void choose_engine(struct cpu_sampler *sampler) {
         struct perf_event probe;
         int cause = perf_event_open(&probe, &(struct perf_event_setup){(pid_t)syscall(SYS_gettid),
                                                                        sampler->options.signo,
-                                                                       NS_PER_S, kernel, false});
+                                                                       NS_PER_S, kernel});
         perf_event_close(&probe);
         if (cause == 0)
             break;
@@ -200,6 +207,7 @@ static bool take_signal(int signo) {
     chain->signo = signo;
     chain->claim = cpu_claim_signal;
     chain->exclusive = true;
+    signal_wait_hook_hide(signo, cpu_owns_signal);
     if (!atomic_exchange(&fork_blocked_signo, signo))
         pthread_atfork(before_fork, after_fork, after_fork);
     return signal_chain_raise(chain, false) != SIGNAL_CHAIN_NOT_ON_TOP;
@@ -211,7 +219,7 @@ static struct cpu_sampler *create(const struct cpu_options *options, struct cpu_
         return NULL;
     sampler->options = *options;
     sampler->consumer = consumer;
-    sampler->random = hash_word((uint64_t)clock_ns(CLOCK_MONOTONIC));
+    sampler->phase = hash_word((uint64_t)clock_ns(CLOCK_MONOTONIC));
     sampler->slot_size = (CPU_SCRATCH_STACK + consumer.scratch_size + 4095) & ~(size_t)4095;
     sampler->slots = pages_reserve(CPU_SCRATCH_SLOTS * sampler->slot_size);
     sampler->table =

@@ -13,7 +13,7 @@ atomic_int cpu_handlers_running;
 
 struct visit {
     struct cpu_sampler *sampler;
-    struct cpu_thread *thread; // NULL unless we own it
+    struct cpu_thread *thread;
     ucontext_t *context;
     int signo;
     bool from_timer;
@@ -79,9 +79,10 @@ static void visit_on_own_stack(void *argument) {
     if (!(visit->context->uc_stack.ss_flags & SS_DISABLE) && visit->context->uc_stack.ss_size > 0)
         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
     bool outer = guard_begin(&visit->context->uc_sigmask);
-    if (visit->thread)
-        take_sample(visit);
-    interruption_undo_eintr(visit->context, visit->signo);
+    // First, since the sample empties the ring. The pc stays within its function.
+
+    interruption_undo_eintr(visit->context, visit->signo, &visit->thread->perf);
+    take_sample(visit);
     guard_end(outer);
 }
 
@@ -101,10 +102,8 @@ static bool visit_with_scratch(struct visit *visit) {
 static void handle(struct visit *visit) {
     struct cpu_sampler *sampler = visit->sampler;
     struct cpu_thread *thread = &sampler->threads[thread_table_self(sampler->table)];
-    if (!cpu_thread_try_own(thread)) {
-        visit_with_scratch(visit); // the time stays owed, but an EINTR must still be undone
-        return;
-    }
+    if (!cpu_thread_try_own(thread))
+        return; // the time stays owed
     visit->thread = thread;
     // Beside a perf event, the timer is there for kernel time alone.
     if (!visit->from_timer || thread->perf.fd < 0 || interruption_was_in_kernel(visit->context)) {
@@ -118,10 +117,15 @@ static void handle(struct visit *visit) {
     thread->state = CPU_THREAD_IDLE;
 }
 
+bool cpu_owns_signal(const siginfo_t *info) {
+    return info->si_code == POLL_IN ||
+           (info->si_code == SI_TIMER && info->si_value.sival_ptr == (void *)&cpu_active);
+}
+
 bool cpu_claim_signal(siginfo_t *info, void *context) {
-    bool from_timer = info->si_code == SI_TIMER && info->si_value.sival_ptr == (void *)&cpu_active;
-    if (!from_timer && info->si_code != POLL_IN)
+    if (!cpu_owns_signal(info))
         return false;
+    bool from_timer = info->si_code == SI_TIMER;
     int saved_errno = errno;
     cpu_handlers_running++;
     struct cpu_sampler *sampler = cpu_active;

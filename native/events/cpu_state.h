@@ -45,7 +45,7 @@ struct cpu_sampler {
     struct cpu_report report;
     size_t perf_count;
     size_t timer_count;
-    uint64_t random;
+    uint64_t phase;
     int64_t process_start_ns;
     int64_t covered_ns; // of threads that are no longer sampled
 
@@ -56,7 +56,9 @@ struct cpu_sampler {
 extern struct cpu_sampler *_Atomic cpu_active;
 extern atomic_int cpu_handlers_running;
 
-// A signal_chain's `claim`. Our timers carry `&cpu_active` as their tag.
+// For a signal of our number. Our timers carry `&cpu_active` as their tag.
+bool cpu_owns_signal(const siginfo_t *info);
+// A signal_chain's `claim`.
 bool cpu_claim_signal(siginfo_t *info, void *context);
 
 // Reports `count` intervals as missed, if there are any. The caller owns `thread`.

@@ -4,11 +4,28 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/select.h>
 #include <sys/syscall.h>
+
+#include "native/events/x86_64/interruption.h"
 
 // The header page and one of data, which holds some 25 kernel stacks.
 static size_t ring_size(void) {
     return 2 * (size_t)getpagesize();
+}
+
+// select() works only on descriptors below FD_SETSIZE, so we leave most of those to the host.
+static int move_out_of_the_way(int fd) {
+    enum {
+        LOW_DESCRIPTORS_WE_MAY_KEEP = 64
+    };
+    int moved = fd < LOW_DESCRIPTORS_WE_MAY_KEEP || fd >= FD_SETSIZE
+                    ? -1
+                    : fcntl(fd, F_DUPFD_CLOEXEC, FD_SETSIZE);
+    if (moved < 0)
+        return fd;
+    close(fd);
+    return moved;
 }
 
 int perf_event_open(struct perf_event *event, const struct perf_event_setup *setup) {
@@ -17,7 +34,8 @@ int perf_event_open(struct perf_event *event, const struct perf_event_setup *set
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = (uint64_t)setup->period_ns,
-        .sample_type = setup->kernel_stacks ? PERF_SAMPLE_CALLCHAIN : 0,
+        .sample_type = setup->count_kernel ? PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER : 0,
+        .sample_regs_user = setup->count_kernel ? INTERRUPTION_PERF_REGISTERS : 0,
         .disabled = 1,
         .exclude_kernel = !setup->count_kernel,
         .exclude_callchain_user = 1,
@@ -28,6 +46,7 @@ int perf_event_open(struct perf_event *event, const struct perf_event_setup *set
         (int)syscall(SYS_perf_event_open, &attributes, setup->tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (event->fd < 0)
         return errno;
+    event->fd = move_out_of_the_way(event->fd);
 
     struct f_owner_ex owner = {F_OWNER_TID, setup->tid};
     if (ioctl(event->fd, PERF_EVENT_IOC_ID, &event->id) != 0 ||
@@ -38,7 +57,7 @@ int perf_event_open(struct perf_event *event, const struct perf_event_setup *set
         event->fd = -1;
         return cause;
     }
-    if (setup->kernel_stacks) {
+    if (setup->count_kernel) {
         void *ring = mmap(NULL, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, event->fd, 0);
         event->ring = ring == MAP_FAILED ? NULL : ring;
     }

@@ -15,8 +15,7 @@ struct perf_event_setup {
     pid_t tid;
     int signo;
     int64_t period_ns;
-    bool count_kernel;
-    bool kernel_stacks; // if there is locked memory for a ring
+    bool count_kernel; // with kernel stacks, if there is locked memory for a ring
 };
 
 // Opens it disabled. Returns 0 or an errno.
@@ -34,4 +33,6 @@ void perf_event_set_period(const struct perf_event *event, int64_t period_ns);
 // sample in user code. Returns false if there is none.
 bool perf_event_take_stack(const struct perf_event *event, uint64_t *addresses, size_t capacity,
                            size_t *count);
+// Whether a sample in the ring was taken with these user registers.
+bool perf_event_has_sample_at(const struct perf_event *event, uint64_t result, uint64_t pc);
 void perf_event_drop_stacks(const struct perf_event *event);

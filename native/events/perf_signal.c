@@ -22,6 +22,31 @@ static uint64_t word_at(const struct perf_event_mmap_page *ring, uint64_t positi
     return *(const uint64_t *)((const char *)ring + size + position % size);
 }
 
+static struct perf_event_header header_at(const struct perf_event_mmap_page *ring,
+                                          uint64_t position) {
+    union {
+        uint64_t word;
+        struct perf_event_header header;
+    } first = {word_at(ring, position)};
+    first.header.size = MAX(first.header.size, (uint16_t)sizeof first);
+    return first.header;
+}
+
+bool perf_event_has_sample_at(const struct perf_event *event, uint64_t result, uint64_t pc) {
+    const struct perf_event_mmap_page *ring = event->ring;
+    if (!ring)
+        return false;
+    uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
+    for (uint64_t at = ring->data_tail; at < head;) {
+        struct perf_event_header header = header_at(ring, at);
+        at += header.size; // the registers come last
+        if (header.type == PERF_RECORD_SAMPLE && word_at(ring, at - 16) == result &&
+            word_at(ring, at - 8) == pc)
+            return true;
+    }
+    return false;
+}
+
 bool perf_event_take_stack(const struct perf_event *event, uint64_t *addresses, size_t capacity,
                            size_t *count) {
     struct perf_event_mmap_page *ring = event->ring;
@@ -30,16 +55,14 @@ bool perf_event_take_stack(const struct perf_event *event, uint64_t *addresses, 
     while (ring && !found &&
            ring->data_tail < __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE)) {
         uint64_t start = ring->data_tail;
-        union {
-            uint64_t word;
-            struct perf_event_header header;
-        } first = {word_at(ring, start)};
-        found = first.header.type == PERF_RECORD_SAMPLE;
+        struct perf_event_header header = header_at(ring, start);
+        found = header.type == PERF_RECORD_SAMPLE;
         // After the header come the number of addresses, and then those, with marks among them.
-        for (uint64_t at = 16; found && at < first.header.size && *count < capacity; at += 8)
+        uint64_t end = found ? MIN(16 + 8 * word_at(ring, start + 8), header.size) : 0;
+        for (uint64_t at = 16; at < end && *count < capacity; at += 8)
             if (word_at(ring, start + at) < (uint64_t)PERF_CONTEXT_MAX)
                 addresses[(*count)++] = word_at(ring, start + at);
-        __atomic_store_n(&ring->data_tail, start + MAX(first.header.size, 8U), __ATOMIC_RELEASE);
+        __atomic_store_n(&ring->data_tail, start + header.size, __ATOMIC_RELEASE);
     }
     return found;
 }

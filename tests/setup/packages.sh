@@ -34,7 +34,8 @@ if [ "$set_name" != build ]; then
     need chromium has_browser
     need fontconfig has fc-list
     need fonts-dejavu-core has_font
-    need curl has curl
+    need maven has mvn
+    need binutils has objdump
     need ca-certificates test -d /etc/ssl/certs
 fi
 if [ "$set_name" = lint ]; then

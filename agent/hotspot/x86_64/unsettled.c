@@ -127,7 +127,8 @@ static bool accept_adapter_exit(void *argument, struct lookahead_exit *exit) {
 // A stub that passes an exception on pops the return address, and jumps to the caller's handler.
 static bool accept_exception_exit(void *argument, struct lookahead_exit *exit) {
     if (exit->way == LOOKAHEAD_JUMP_BY_REGISTER)
-        registers_return_to(&exit->caller, exit->popped, registers_sp(exit->state), registers_fp(exit->state));
+        registers_return_to(&exit->caller, exit->popped, registers_sp(exit->state),
+                            registers_fp(exit->state));
     return accept_any(argument, exit);
 }
 

@@ -18,7 +18,15 @@ void walker_init(struct walker *walker, struct hotspot *vm, const struct module_
     code_cache_read(&walker->code, walker->layout);
 }
 
-bool walker_take_anchor(struct walker *walker, struct registers *registers) {
+static bool is_same_code(const struct walker *walker, uintptr_t pc, uintptr_t other) {
+    struct blob blob;
+    if (code_cache_is_interpreter(&walker->code, pc))
+        return code_cache_is_interpreter(&walker->code, other);
+    return code_cache_find_blob(&walker->code, walker->layout, pc, &blob) && other >= blob.code &&
+           other < blob.end;
+}
+
+bool walker_take_anchor(struct walker *walker, struct registers *registers, bool may_skip) {
     const struct layout *layout = walker->layout;
     uintptr_t anchor = walker->anchor;
     uintptr_t sp = anchor ? guard_word(anchor + layout->anchor_sp) : 0;
@@ -29,7 +37,8 @@ bool walker_take_anchor(struct walker *walker, struct registers *registers) {
     uintptr_t pc = guard_word(anchor + layout->anchor_pc);
     if (!pc)
         pc = frame_slot(sp, -1);
-    if (!walker_owns(walker, pc))
+    if (!walker_owns(walker, pc) ||
+        (!may_skip && !is_same_code(walker, pc, registers_pc(registers))))
         return false;
     registers_return_to(registers, pc, sp, guard_word(anchor + layout->anchor_fp));
     walker->anchor = 0;
@@ -89,7 +98,8 @@ static enum walker_status step_nmethod(struct walker *walker, const struct blob 
         return WALKER_BAD_FRAME;
 
     // A stub of the method returns into the method, which the next step adds.
-    bool is_own_stub = registers->interrupted && nmethod_is_in_stubs(layout, blob, registers_pc(registers));
+    bool is_own_stub =
+        registers->interrupted && nmethod_is_in_stubs(layout, blob, registers_pc(registers));
     bool has_frame;
     bool left = unsettled_leave_nmethod(walker, blob, registers, &has_frame);
     if (!(left && is_own_stub) && !frames_add_compiled(walker, blob, has_frame ? found.scope : 0))

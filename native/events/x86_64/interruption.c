@@ -41,38 +41,21 @@ bool interruption_follows_unblocking(const ucontext_t *context) {
 }
 
 // The waits that SA_RESTART does not cover (signal(7)), and that have done nothing when they fail.
-static bool can_repeat(long call) {
+// Repeating one after a handler of the host's has run is as if its signal had come just before the
+// call. That does not hold for those that exist to wait for a signal, or that change the mask.
+static bool can_repeat(long call, const greg_t *registers) {
     static const short waits[] = {
-        SYS_poll,
-        SYS_ppoll,
-        SYS_select,
-        SYS_pselect6,
-        SYS_epoll_wait,
-        SYS_epoll_pwait,
-        SYS_EPOLL_PWAIT2,
-        SYS_nanosleep,
-        SYS_clock_nanosleep,
-        SYS_futex,
-        SYS_pause,
-        SYS_rt_sigsuspend,
-        SYS_rt_sigtimedwait,
-        SYS_semop,
-        SYS_semtimedop,
-        SYS_msgrcv,
-        SYS_msgsnd,
-        SYS_accept,
-        SYS_accept4,
-        SYS_recvfrom,
-        SYS_recvmsg,
-        SYS_sendto,
-        SYS_sendmsg,
-        SYS_read,
-        SYS_write,
+        SYS_poll,   SYS_select,          SYS_epoll_wait, SYS_nanosleep,  SYS_clock_nanosleep,
+        SYS_futex,  SYS_rt_sigtimedwait, SYS_semop,      SYS_semtimedop, SYS_msgrcv,
+        SYS_msgsnd, SYS_accept,          SYS_accept4,    SYS_recvfrom,   SYS_recvmsg,
+        SYS_sendto, SYS_sendmsg,         SYS_read,       SYS_write,
     };
     for (size_t i = 0; i < ARRAY_LEN(waits); i++)
         if (waits[i] == call)
             return true;
-    return false;
+    return (call == SYS_ppoll && !registers[REG_R10]) ||
+           (call == SYS_pselect6 && !registers[REG_R9]) ||
+           ((call == SYS_epoll_pwait || call == SYS_EPOLL_PWAIT2) && !registers[REG_R8]);
 }
 
 // A signal of the host's that our handler holds back. The EINTR is then that signal's too.
@@ -86,12 +69,15 @@ static bool host_signal_waits(const ucontext_t *context, int own_signo) {
     return false;
 }
 
-void interruption_undo_eintr(ucontext_t *context, int own_signo) {
+void interruption_undo_eintr(ucontext_t *context, int own_signo, const struct perf_event *source) {
     greg_t *registers = context->uc_mcontext.gregs;
-    if (registers[REG_RAX] != -EINTR)
+    // During a system call the kernel keeps -ENOSYS in the saved rax. A sample that fell due later,
+    // in a handler of the host's or on the way back from it, did not cause the EINTR.
+    if (registers[REG_RAX] != -EINTR ||
+        !perf_event_has_sample_at(source, (uint64_t)-ENOSYS, (uint64_t)registers[REG_RIP]))
         return;
     long call = returned_call(registers);
-    if (can_repeat(call) && !host_signal_waits(context, own_signo)) {
+    if (can_repeat(call, registers) && !host_signal_waits(context, own_signo)) {
         registers[REG_RAX] = call;
         registers[REG_RIP] -= SYSCALL_LENGTH;
     }

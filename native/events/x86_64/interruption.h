@@ -3,7 +3,12 @@
 
 #include <ucontext.h>
 
-#include "native/base/util.h"
+#include <asm/perf_regs.h>
+
+#include "native/events/perf_event.h"
+
+// The user registers that perf samples carry: the system call's result, then the pc.
+#define INTERRUPTION_PERF_REGISTERS (1 << PERF_REG_X86_AX | 1 << PERF_REG_X86_IP)
 
 // Whether the thread is coming back from a system call or a page fault.
 bool interruption_was_in_kernel(const ucontext_t *context);
@@ -15,4 +20,4 @@ bool interruption_follows_unblocking(const ucontext_t *context);
 
 // If the thread is about to get EINTR from a wait that only our signal has cut short, makes it
 // enter that wait again. We signal a thread only while it runs, so the wait had not begun.
-void interruption_undo_eintr(ucontext_t *context, int own_signo);
+void interruption_undo_eintr(ucontext_t *context, int own_signo, const struct perf_event *source);

@@ -118,7 +118,8 @@ static enum outcome offer(struct search *search, enum lookahead_way way, size_t 
         return DEAD_END;
     struct lookahead_exit *exit = &search->exit;
     struct value below = load(search, plus(slot, -WORD));
-    *exit = (struct lookahead_exit){way, &search->path.registers, target, below.bits, search->path.registers};
+    *exit = (struct lookahead_exit){way, &search->path.registers, target, below.bits,
+                                    search->path.registers};
     struct value fp = words > 0 ? below : get(search, REGISTER_FP);
     registers_return_to(&exit->caller, load(search, slot).bits, slot.bits + WORD,
                         fp.known ? fp.bits : 0);

@@ -21,7 +21,7 @@ struct lookahead_exit {
     enum lookahead_way way;
     const struct registers *state; // on reaching the instruction
     uintptr_t target;              // of a jump by register; 0 if unknown
-    uintptr_t popped; // the word just below the stack pointer; 0 if unknown
+    uintptr_t popped;              // the word just below the stack pointer; 0 if unknown
     // The caller, on the assumption that a jump is a tail call. Its pc is 0 if unknown.
     struct registers caller;
 };

@@ -1,0 +1,80 @@
+#!/usr/bin/env bash
+# Puts the test tools that are no system packages into $STRADDLE_TOOLS. What is there is kept.
+#   tools.sh test|full|lint
+set -euo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+tools=${STRADDLE_TOOLS:?}
+mkdir -p "$tools"
+
+# once NAME INPUT_FILE COMMAND...: runs the command unless it has succeeded for this input.
+once() {
+    local stamp=$tools/.$1.done
+    cmp -s "$2" "$stamp" && [ -e "$tools/$1" ] && return
+    echo "Setting up $tools/$1"
+    "${@:3}"
+    cp "$2" "$stamp"
+}
+
+python_tools() {
+    python3 -m venv "$tools/venv"
+    "$tools/venv/bin/pip" install -q --disable-pip-version-check -r "$here/requirements.txt"
+}
+
+jars() {
+    mvn -B -q -f "$here/pom.xml" -P"$1" dependency:copy-dependencies -DoutputDirectory="$tools/$1" \
+        -Dmdep.stripVersion -Dstraddle.scratch="$tools/maven"
+}
+
+node_tools() {
+    mkdir -p "$tools/node"
+    cp "$here/package.json" "$tools/node/"
+    npm install --silent --prefix "$tools/node" --no-package-lock --no-audit --no-fund
+}
+
+# conda_create NAME ARGUMENTS...
+conda_create() {
+    local conda
+    conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+        echo "The other JDKs and Spark come from conda-forge: install micromamba, mamba or conda." >&2
+        exit 1
+    }
+    echo "Setting up $tools/$1"
+    rm -rf "${tools:?}/$1"
+    "$conda" create -q -y -p "$tools/$1" --override-channels -c conda-forge "${@:2}" >/dev/null
+}
+
+# Links $tools/java/VERSION to a JDK of that version: the system's if it has one.
+jdk() {
+    local link=$tools/java/$1 javac attempt
+    [ -x "$link/bin/javac" ] && return
+    mkdir -p "$tools/java"
+    for attempt in installed fetched; do
+        [ $attempt = installed ] || conda_create "jdk$1" "openjdk=$1"
+        for javac in /usr/lib/jvm/*/bin/javac "$tools/jdk$1/bin/javac"; do
+            if [ -x "$javac" ] && "$javac" -version 2>&1 | grep -Eq "^javac (1\.)?$1(\.|$|-)"; then
+                ln -sfn "$(dirname "$(dirname "$(readlink -f "$javac")")")" "$link"
+                return
+            fi
+        done
+    done
+    echo "No JDK $1 could be set up." >&2
+    exit 1
+}
+
+spark() {
+    compgen -G "$tools/spark/conda-meta/pyspark-4.1*" >/dev/null || conda_create spark --no-deps pyspark=4.1
+}
+
+once venv "$here/requirements.txt" python_tools
+once readers "$here/pom.xml" jars readers
+if [ "$1" != test ]; then
+    once rocksdb "$here/pom.xml" jars rocksdb
+    spark
+fi
+if [ "$1" = full ]; then
+    for version in 8 11 17 21 25; do jdk "$version"; done
+fi
+if [ "$1" = lint ]; then
+    once node "$here/package.json" node_tools
+fi

@@ -1,0 +1,125 @@
+// The unwinder against libunwind, at every instruction of real code: the test single-steps itself.
+#include "tests/unit/unit.h"
+
+#define UNW_LOCAL_ONLY
+#include <libunwind.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "native/modules/registry.h"
+#include "native/unwind/no_data.h"
+#include "native/unwind/unwind.h"
+
+enum {
+    TRAP_FLAG = 0x100
+};
+
+static struct registry *registry;
+static struct unwind_cache cache;
+static volatile bool is_stepping;
+static struct {
+    size_t stacks, frames, differing, looked_ahead, looked_ahead_wrongly;
+    uintptr_t first_differing_pc;
+} counts;
+
+static bool stands_at(unw_cursor_t *cursor, const struct registers *registers) {
+    static const int numbers[] = {REGISTER_PC,  REGISTER_SP,  REGISTER_FP,
+                                  REGISTER_RBX, REGISTER_R12, REGISTER_R15};
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
+        unw_word_t value; // libunwind numbers registers as DWARF does
+        if (unw_get_reg(cursor, numbers[i], &value) != 0 ||
+            value != registers_get(registers, (unsigned)numbers[i]))
+            return false;
+    }
+    return true;
+}
+
+// Following the instructions must lead where the unwind data does, if it leads anywhere.
+static void compare_lookahead(const struct module *module, struct registers registers) {
+    struct registers expected = registers;
+    if (unwind_step(&cache, module, NULL, &expected) != UNWIND_STEPPED ||
+        !no_data_step(module, NULL, &registers))
+        return;
+    counts.looked_ahead++;
+    counts.looked_ahead_wrongly += registers_pc(&registers) != registers_pc(&expected) ||
+                                   registers_sp(&registers) != registers_sp(&expected);
+}
+
+static bool agrees(ucontext_t *context) {
+    unw_cursor_t cursor;
+    struct registers registers;
+    struct module module;
+    unw_init_local2(&cursor, context, UNW_INIT_SIGNAL_FRAME);
+    registers_from_context(&registers, context);
+    for (bool is_leaf = true;; is_leaf = false, counts.frames++) {
+        if (!stands_at(&cursor, &registers) ||
+            !module_map_find(registry_map(registry), NULL, registers_site(&registers), &module))
+            return false;
+        if (is_leaf)
+            compare_lookahead(&module, registers);
+        enum unwind_status status = unwind_step(&cache, &module, NULL, &registers);
+        int more = unw_step(&cursor);
+        if (status != UNWIND_STEPPED || more <= 0)
+            return status == UNWIND_FIRST_FRAME && more == 0;
+    }
+}
+
+static void on_step(int signo, siginfo_t *info, void *argument) {
+    ucontext_t *context = argument;
+    greg_t *registers = context->uc_mcontext.gregs;
+    registers[REG_EFL] =
+        is_stepping ? registers[REG_EFL] | TRAP_FLAG : registers[REG_EFL] & ~TRAP_FLAG;
+    counts.stacks++;
+    if (!agrees(context) && counts.differing++ == 0)
+        counts.first_differing_pc = (uintptr_t)registers[REG_RIP];
+}
+
+static int compare_texts(const void *left, const void *right) {
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
+// Library code of many shapes, which neither allocates nor locks while it is stepped.
+static void work(void) {
+    char *words[] = {"item 10", "item 9", "2.5e-3", "b", "a", "item 100"};
+    char text[256];
+    struct tm parts;
+    volatile size_t size = 3000;
+    volatile char *sized = __builtin_alloca_with_align(size, 512);
+    qsort(words, ARRAY_LEN(words), sizeof *words, compare_texts);
+    snprintf(text, sizeof text, "%s %.30f %Lg", words[0], strtod("1.0000000000000000123e-20", NULL),
+             1.5L);
+    strptime("2024-02-29 12:30", "%Y-%m-%d %H:%M", &parts);
+    sized[0] = text[time(NULL) % 2];
+}
+
+static void step_through_work(int unused) {
+    work(); // binds its imports
+    is_stepping = true;
+    raise(SIGTRAP);
+    work();
+    is_stepping = false;
+}
+
+START_TEST(same_frames_at_every_instruction) {
+    guard_set_policy(GUARD_ALWAYS);
+    guard_begin(NULL);
+    registry = registry_create(NULL);
+    registry_refresh(registry, true);
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_step, .sa_flags = SA_SIGINFO}, NULL);
+    signal(SIGUSR1, step_through_work);
+    if (_i)
+        raise(SIGUSR1); // so that each stack has a signal frame in it
+    else
+        step_through_work(0);
+    ck_assert_msg(counts.differing == 0, "%zu of %zu stacks differ, first at %#zx",
+                  counts.differing, counts.stacks, counts.first_differing_pc);
+    ck_assert_uint_gt(counts.stacks, 10000);
+    ck_assert_uint_gt(counts.frames, 8 * counts.stacks);
+    ck_assert_uint_gt(counts.looked_ahead, counts.stacks / 5);
+    ck_assert_uint_eq(counts.looked_ahead_wrongly, 0);
+}
+END_TEST
+
+SUITE("against libunwind") {
+    tcase_add_loop_test(tests, same_frames_at_every_instruction, 0, 2);
+}
