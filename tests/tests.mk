@@ -4,7 +4,7 @@ PYTEST = JAVA_HOME='$(JAVA_HOME)' $(STRADDLE_TOOLS)/venv/bin/pytest $(PYTEST_FLA
 RESULTS := $(BUILD)/results
 SUBMAKE = $(MAKE) --no-print-directory -j$(shell nproc)
 
-.PHONY: test test-full test-ci test-programs run-unit lint format docs
+.PHONY: test test-full test-ci test-programs run-unit lint run-lint format docs
 
 test:
 	@tests/setup/packages.sh install test
@@ -59,6 +59,9 @@ run-unit: $(BUILD)/tests/unit
 lint:
 	@tests/setup/packages.sh install lint
 	@tests/setup/tools.sh lint
+	@$(SUBMAKE) run-lint
+
+run-lint:
 	@JAVA_HOME='$(JAVA_HOME)' tests/lint/run.sh $(BASE_FLAGS)
 
 format:

@@ -79,11 +79,11 @@ static void add_news(struct jfr_writer *writer, struct buffer *out, const struct
                                  {.text = profile_text(profile, module->name)},
                                  {.text = profile_text(profile, module->build_id)}));
     }
-    while (writer->notes_written < profile->notes.count)
+    for (; writer->notes_written < profile->notes.count; writer->notes_written++)
         jfr_add_event(
             out, JFR_NOTE,
-            JFR_VALUES({now}, {.text = profile_text(
-                                   profile, profile->notes.items[writer->notes_written++])}));
+            JFR_VALUES({now}, {.text = profile_text(profile,
+                                                    profile->notes.items[writer->notes_written])}));
 }
 
 static void add_share(struct buffer *out, const struct profile *profile,

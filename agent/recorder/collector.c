@@ -2,8 +2,7 @@
 #include "agent/recorder/collector.h"
 
 static void queue(struct collector *collector, uint32_t thread, uint32_t stack, uint32_t count) {
-    struct raw_sample sample = {clock_ns(CLOCK_MONOTONIC), thread,
-                                stack ? stack : collector->gap_stacks[GAP_TABLE_FULL], count};
+    struct raw_sample sample = {clock_ns(CLOCK_MONOTONIC), thread, stack, count};
     size_t waiting = sample_ring_push(&collector->ring, &sample);
     if (waiting == 0)
         collector->lost_to_full_ring += count;
@@ -36,7 +35,7 @@ static void on_sampled(void *argument, const struct cpu_sample *sample) {
     uint32_t left = sample->count;
     uint64_t kernel[128];
     size_t depth;
-    for (uint32_t taken = 0; stack && taken < sample->count &&
+    for (uint32_t taken = 0; taken < sample->count &&
                              perf_event_take_stack(sample->perf, kernel, ARRAY_LEN(kernel), &depth);
          taken++) {
         if (depth == 0)
@@ -49,6 +48,15 @@ static void on_sampled(void *argument, const struct cpu_sample *sample) {
     }
     if (left > 0)
         queue(collector, sample->thread, stack, left);
+}
+
+static bool is_jvm_code(void *argument, uintptr_t address) {
+    const struct walk_setup *setup = &((struct collector *)argument)->walk;
+    struct module jvm;
+    return setup->vm &&
+           module_map_find(setup->modules, NULL, (uintptr_t)setup->vm->async_get_call_trace,
+                           &jvm) &&
+           address >= jvm.start && address < jvm.end;
 }
 
 void collector_init(struct collector *collector, const struct module_map *modules,
@@ -66,5 +74,5 @@ void collector_init(struct collector *collector, const struct module_map *module
 struct cpu_consumer collector_cpu_consumer(struct collector *collector) {
     size_t scratch_size = trace_capacity(collector->depth) * sizeof(uint64_t) +
                           (collector->depth + 1) * sizeof(struct asgct_frame);
-    return (struct cpu_consumer){on_sampled, on_missed, collector, scratch_size};
+    return (struct cpu_consumer){on_sampled, on_missed, is_jvm_code, collector, scratch_size};
 }

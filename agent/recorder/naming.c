@@ -117,7 +117,7 @@ static uint32_t frame_of(struct naming *naming, uint64_t raw) {
     return id;
 }
 
-uint32_t naming_stack(struct naming *naming, uint32_t stored) {
+static uint32_t stack_of(struct naming *naming, uint32_t stored) {
     // Down to the first piece that has been named before, and then up again.
     uint32_t stack = 0;
     naming->pieces.count = 0;
@@ -134,6 +134,14 @@ uint32_t naming_stack(struct naming *naming, uint32_t stored) {
                 return 0;
         idmap_put(&naming->stack_ids, stored, stack);
     }
+    return stack;
+}
+
+uint32_t naming_stack(struct naming *naming, uint32_t stored) {
+    uint32_t stack = stack_of(naming, stored & ~STACK_CUT);
+    if (stored & STACK_CUT)
+        stack = profile_add_stack(naming->profile, stack,
+                                  frame_of(naming, raw_frame_of_gap(GAP_TABLE_FULL)));
     return stack;
 }
 

@@ -97,6 +97,8 @@ static void finish(struct recording *recording) {
     int64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - recording->start_cpu_ns;
     drain(recording);
     notes_at_end(&recording->profile, cpu_sampler_report(sampler), cpu_ns);
+    log_write(LOG_DEBUG, "the stack table holds %" PRIu64 " bytes",
+              recording->collector->stacks->used);
     if (recording->options->walker == WALKER_ASGCT)
         log_comparison(&recording->collector->comparison);
     write_outputs(recording, true);

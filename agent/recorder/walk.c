@@ -110,7 +110,10 @@ void walk_stack(const struct walk_setup *setup, struct walk *walk) {
     }
     walk_frames(&state);
 
-    if (setup->vm && walk->lacks_java_frames && (setup->mode != WALKER_VM || !state.walker))
+    // A second opinion is not worth a fault that we could not contain.
+    bool may_ask = !state.walker || setup->mode == WALKER_ASGCT ||
+                   (setup->mode == WALKER_AUTO && guard_is_direct);
+    if (setup->vm && walk->lacks_java_frames && may_ask)
         splice_java_only(setup, walk);
     else if (setup->mode == WALKER_ASGCT && walk->method_count > 0)
         splice_asgct(setup, walk);

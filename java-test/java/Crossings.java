@@ -59,7 +59,7 @@ public final class Crossings extends Thread {
         for (int i = 0; i < 50000; i++) { // links the methods and, if the JVM may, compiles them
             enter(rust, i % 4);
         }
-        Thread measured = new Crossings(rust, args[0].equals("tight") ? 0 : 50000000);
+        Thread measured = new Crossings(rust, args[0].equals("tight") ? 0 : 200000000);
         measured.setName("measured");
         measured.start();
         Thread.sleep((long)(Double.parseDouble(args[1]) * 1000));

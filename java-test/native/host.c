@@ -33,22 +33,28 @@ static int waits(void) {
     return failures;
 }
 
-static void burn_briefly(int signo) {
-    spin(1000000);
+static volatile sig_atomic_t interrupted_a_call;
+
+static void burn_briefly(int signo, siginfo_t *info, void *context) {
+    interrupted_a_call = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RAX] == -EINTR;
+    spin(200000);
 }
 
-// Our signal falls due inside the host's handler, and arrives as the wait returns.
+// Our signal falls due as the thread wakes or in the host's handler, and arrives as the wait
+// returns.
 static int own_eintr(void) {
-    struct sigaction action = {.sa_handler = burn_briefly};
+    struct sigaction action = {.sa_sigaction = burn_briefly, .sa_flags = SA_SIGINFO};
     sigfillset(&action.sa_mask);
     sigaction(SIGALRM, &action, NULL);
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM, ._sigev_un._tid = gettid()};
     timer_t timer;
     int failures = timer_create(CLOCK_MONOTONIC, &event, &timer) != 0;
-    for (int i = 0; i < 3; i++) {
-        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 200000000}, NULL);
-        failures += poll(NULL, 0, 3000) != -1;
+    for (int i = 0; i < 100; i++) {
+        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 10000000}, NULL);
+
+        interrupted_a_call = 0;
+        failures += poll(NULL, 0, 200) != -1 && interrupted_a_call;
     }
     return failures;
 }

@@ -41,7 +41,7 @@ static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size) {
 }
 
 static inline int64_t cursor_signed(struct cursor *cursor, size_t size) {
-    unsigned unused_bits = 64 - 8 * (unsigned)size;
+    unsigned unused_bits = (64 - 8 * (unsigned)size) % 64;
     return (int64_t)(cursor_unsigned(cursor, size) << unused_bits) >> unused_bits;
 }
 

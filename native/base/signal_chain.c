@@ -153,3 +153,10 @@ enum signal_chain_state signal_chain_raise(struct signal_chain *chain, bool only
     atomic_flag_clear(&chain->changing);
     return installed ? SIGNAL_CHAIN_RAISED : SIGNAL_CHAIN_NOT_ON_TOP;
 }
+
+uintptr_t signal_chain_handler_blocking(int signo, int other) {
+    struct sigaction action;
+    bool blocks = __sigaction(signo, NULL, &action) == 0 && has_handler(&action) &&
+                  sigismember(&action.sa_mask, other) == 1;
+    return blocks ? (uintptr_t)action.sa_handler : 0;
+}

@@ -37,3 +37,6 @@ enum signal_chain_state {
 // Puts our handler on top unless it is there. With `only_over_handler`, a signal that has no
 // handler is left alone.
 enum signal_chain_state signal_chain_raise(struct signal_chain *chain, bool only_over_handler);
+
+// The handler of `signo` if it blocks `other` while it runs, or else 0.
+uintptr_t signal_chain_handler_blocking(int signo, int other);

@@ -24,7 +24,7 @@ static uint32_t add_piece(struct record_table *table, uint32_t parent, uint64_t 
 
 uint32_t stack_table_add(struct record_table *table, uint32_t parent, const uint64_t *frames,
                          size_t count) {
-    if (count == 0)
+    if (count == 0 || (parent & STACK_CUT))
         return parent;
     uint64_t hash = parent ? record_table_hash(table, parent) : 0;
     uint32_t id = record_table_find(table, hash_frames(hash, frames, count));
@@ -35,7 +35,9 @@ uint32_t stack_table_add(struct record_table *table, uint32_t parent, const uint
         count -= taken;
         hash = hash_frames(hash, frames + count, taken);
         id = record_table_find(table, hash);
-        parent = id ? id : add_piece(table, parent, hash, frames + count, taken);
-    } while (parent && count > 0);
+        if (!id && !(id = add_piece(table, parent, hash, frames + count, taken)))
+            return parent | STACK_CUT;
+        parent = id;
+    } while (count > 0);
     return parent;
 }

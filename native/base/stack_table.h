@@ -10,14 +10,16 @@ enum {
     STACK_PIECE_FRAMES = 8
 };
 
+#define STACK_CUT RECORD_ID_LIMIT
+
 struct stack_piece {
     uint32_t parent; // 0 at the root
     uint32_t count;
     uint64_t frames[]; // root first
 };
 
-// Returns the id of the stack `parent` (0 for none) with `frames`, leaf first, on top of it.
-// Returns 0 when the table is full.
+// Returns the id of the stack `parent` (0 for none) with `frames`, leaf first, on top of it. When
+// the table is full, returns as much of the stack's root end as it has, or 0, with STACK_CUT added.
 uint32_t stack_table_add(struct record_table *table, uint32_t parent, const uint64_t *frames,
                          size_t count);
 

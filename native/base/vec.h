@@ -17,9 +17,11 @@
 // Evaluates to false when memory runs out.
 #define VEC_PUSH(vec, ...)                                                                         \
     (VEC_RESERVE(vec, (vec)->count + 1) && ((vec)->items[(vec)->count++] = (__VA_ARGS__), true))
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares `item`
 #define VEC_EACH(item, vec)                                                                        \
     for (__typeof__(*(vec)->items) *item = (vec)->items;                                           \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
+// NOLINTEND(bugprone-macro-parentheses)
 #define VEC_DEINIT(vec)                                                                            \
     (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 

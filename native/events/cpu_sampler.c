@@ -113,6 +113,10 @@ static bool own_thread(struct cpu_thread *thread) {
 }
 
 static bool blocks_signal(pid_t tid, int signo) {
+    sigset_t own;
+    if (tid == syscall(SYS_gettid)) // as each thread ends, so it is worth sparing the file
+        return pthread_sigmask(SIG_BLOCK, NULL, &own) == 0 && sigismember(&own, signo) == 1;
+
     char text[4096];
     snprintf(text, sizeof text, "/proc/self/task/%d/status", tid);
     AUTO_CLOSE int fd = open(text, O_RDONLY | O_CLOEXEC);

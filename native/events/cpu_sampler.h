@@ -31,10 +31,12 @@ struct cpu_sample {
     void *scratch;                 // `scratch_size` bytes, the consumer's for this call
 };
 
-// Both calls come in signal context, `sampled` under the guard and on a stack of 128 KB.
+// All calls may come in signal context, `sampled` under the guard and on a stack of 128 KB.
 struct cpu_consumer {
     void (*sampled)(void *argument, const struct cpu_sample *sample);
     void (*missed)(void *argument, uint32_t thread, enum cpu_miss why, uint32_t count);
+    // Whether this is code of the language runtime, whose signal handlers no wait depends on.
+    bool (*is_runtime_code)(void *argument, uintptr_t address);
     void *argument;
     size_t scratch_size;
 };

@@ -72,6 +72,31 @@ static void take_sample(const struct visit *visit) {
         thread->resume_ns = 2 * clock_ns(CLOCK_THREAD_CPUTIME_ID) - thread->latest_ns;
 }
 
+// Whether a signal of the host's may have ended a wait too. It would be pending now, or its handler
+// would have run already, holding ours back. A host with such a handler must expect EINTR anyway.
+static bool host_may_have_interrupted(const struct visit *visit) {
+    const struct cpu_consumer *consumer = &visit->sampler->consumer;
+    sigset_t pending;
+    sigpending(&pending);
+    for (int signo = 1; signo < NSIG; signo++) {
+        if (signo == visit->signo || signo == SIGSEGV || signo == SIGBUS ||
+            sigismember(&visit->context->uc_sigmask, signo) == 1)
+            continue;
+        uintptr_t handler = signal_chain_handler_blocking(signo, visit->signo);
+        if (sigismember(&pending, signo) == 1 ||
+            (handler && !consumer->is_runtime_code(consumer->argument, handler)))
+            return true;
+    }
+    return false;
+}
+
+// We signal a thread only while it runs, so a wait that only we cut short had not begun.
+static void undo_eintr(const struct visit *visit) {
+    long call = interruption_wait_cut_short(visit->context, &visit->thread->perf);
+    if (call >= 0 && !host_may_have_interrupted(visit))
+        interruption_repeat_call(visit->context, call);
+}
+
 static void visit_on_own_stack(void *argument) {
     const struct visit *visit = argument;
     // The kernel now takes the alternate stack to be unused, and would put a fault's frame over
@@ -81,7 +106,7 @@ static void visit_on_own_stack(void *argument) {
     bool outer = guard_begin(&visit->context->uc_sigmask);
     // First, since the sample empties the ring. The pc stays within its function.
 
-    interruption_undo_eintr(visit->context, visit->signo, &visit->thread->perf);
+    undo_eintr(visit);
     take_sample(visit);
     guard_end(outer);
 }

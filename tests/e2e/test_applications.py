@@ -49,8 +49,14 @@ def test_spark_writing_and_reading_zstd_parquet(box):
         "job.jar",
         box.folder / "table",
     ]
-    env = {"PATH": os.environ["PATH"], "JAVA_HOME": str(jdk), "SPARK_HOME": str(home),
-           "SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost", "SPARK_SCALA_VERSION": "2.13"}  # fmt: skip
+    env = {
+        "PATH": os.environ["PATH"],
+        "JAVA_HOME": str(jdk),
+        "SPARK_HOME": str(home),
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_LOCAL_HOSTNAME": "localhost",
+        "SPARK_SCALA_VERSION": "2.13",
+    }
     assert "rows 3000000" in jvm.run(command, box.folder, timeout=400, env=env).stdout
 
     pages = sorted((box.folder / "profiles").glob("*.html"))
@@ -85,9 +91,7 @@ def test_rocksdb_compaction_threads_have_their_share(box):
     # The workload prints the kernel's count for the compaction pool.
     kernel_ns = int(run.stdout.split()[-1])
     pool = stacks.of_thread(whole, "rocksdb:low")
-    print(
-        f"pool: {stacks.total(pool) * 1e7 / kernel_ns:.3f} of its time, {kernel_ns / run.cpu_ns:.3f} of all"
-    )
+    print(f"pool: {stacks.total(pool)} samples, {kernel_ns} ns of {run.cpu_ns}")
     assert kernel_ns > 0.1 * run.cpu_ns
     assert stacks.total(pool) * 10_000_000 == pytest.approx(kernel_ns, rel=0.05)
     assert stacks.total(

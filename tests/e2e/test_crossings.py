@@ -41,7 +41,9 @@ def same_frames(stack, expected):
 
 
 def assert_exact(measured, expected):
-    # Starting and ending the thread takes 2 or 3 of 15,000 samples, so 15 are over 4 errors away.
+    # The JVM starts and ends the thread in code of its own.
+    measured = stacks.where(measured, lambda s: set(s) & set(expected) or not stacks.is_whole(s))
+    # The calls on the way down take 2 or 3 of 15,000 samples, so 15 are over 4 errors away.
     wrong = stacks.where(measured, lambda stack: not same_frames(stack, expected))
     assert stacks.total(measured) > 5000
     assert stacks.total(wrong) <= 0.001 * stacks.total(measured), stacks.top(wrong)
@@ -77,12 +79,20 @@ def is_on_the_way(stack):
 
 @pytest.mark.parametrize(
     ("flags", "walker"),
-    [("-Xint", "auto"), ("-Xmixed", "auto"), ("-XX:TieredStopAtLevel=1", "vm"), ("-Xmixed", "asgct"),
-     # Every other method is interpreted, so each call goes through an adapter.
-     ("-XX:CompileCommand=exclude,Crossings::inlined -XX:CompileCommand=exclude,Crossings::up2 "
-      "-XX:CompileCommand=exclude,Crossings::run", "vm")],
+    [
+        ("-Xint", "auto"),
+        ("-Xmixed", "auto"),
+        ("-XX:TieredStopAtLevel=1", "vm"),
+        ("-Xmixed", "asgct"),
+        # Every other method is interpreted, so each call goes through an adapter.
+        (
+            "-XX:CompileCommand=exclude,Crossings::inlined -XX:CompileCommand=exclude,Crossings::up2 "
+            "-XX:CompileCommand=exclude,Crossings::run",
+            "vm",
+        ),
+    ],
     ids=["interpreted", "compiled", "c1", "asgct", "adapters"],
-)  # fmt: skip
+)
 def test_tight_loop_of_empty_calls(box, jdk, flags, walker):
     measured = measure(box, f"walker={walker}", flags.split(), "tight", 2, jdk=jdk)
     whole = stacks.where(measured, stacks.is_whole)
@@ -122,6 +132,7 @@ def test_vmframes_shows_the_plumbing(box):
 def test_checked_jni_has_no_complaint(box, jdk):
     """-Xcheck:jni reports foreign fault handlers on stdout, so the kernel does our reads."""
     run = box.profile("interval=5ms", "-Xcheck:jni", "Crossings", "c", 0.5, jdk=jdk)
-    assert run.stdout == box.java(None, "-Xcheck:jni", "Crossings", "c", 0.1, jdk=jdk).stdout
+    bare = box.java(None, "-Xcheck:jni", "Crossings", "c", 0.1, jdk=jdk)
+    assert set(run.stdout.splitlines()) == set(bare.stdout.splitlines())
     [(hottest, _)] = stacks.containing(run.stacks, "burn").most_common(1)
     assert hottest[:5] == C_STACK[:5]

@@ -14,8 +14,12 @@ def hottest(run):
 
 def test_cpp_names_have_no_parameters_or_return_type(box):
     assert hottest(box.profile("interval=1ms", "Names", "cpp")) == (
-        "Names.main", "Names.cpp", "Java_Names_cpp", "store::query<long>", "store::Table<long>::scan",
-    )  # fmt: skip
+        "Names.main",
+        "Names.cpp",
+        "Java_Names_cpp",
+        "store::query<long>",
+        "store::Table<long>::scan",
+    )
 
 
 def test_library_deleted_right_after_dlopen(box):

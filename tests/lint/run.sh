@@ -16,8 +16,10 @@ echo "javac -Xlint"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 spark_jars=$(find "$tools/spark" -type d -path '*/pyspark/jars')
-files '*.java' | xargs -0 "$JAVA_HOME/bin/javac" -Xlint:all,-path,-classfile -Werror -proc:none -encoding UTF-8 \
+files 'java-test/java/*' 'java-test/tools/*' | xargs -0 "$JAVA_HOME/bin/javac" -Xlint:all,-path,-classfile -Werror -proc:none -encoding UTF-8 \
     -cp "$tools/readers/*:$tools/rocksdb/*:$spark_jars/*" -d "$scratch"
+
+files 'java-test/modern/*' | xargs -0 "$tools/java/25/bin/javac" -Xlint:all -Werror -d "$scratch"
 
 echo "rustc"
 files '*.rs' | xargs -0 -n 1 rustc --edition 2021 --crate-type cdylib -D warnings --emit metadata --out-dir "$scratch"

@@ -10,7 +10,11 @@ missing=()
 
 has() { command -v "$1" >/dev/null; }
 has_header() { echo "#include <$1>" | $compiler -E -x c - >/dev/null 2>&1; }
-has_jdk() { [ -f "${JAVA_HOME:-$(dirname "$(dirname "$(readlink -f "$(command -v javac)")")")}/include/jvmti.h" ]; }
+has_jdk() {
+    local javac
+    javac=$(readlink -f "$(command -v javac || echo none)")
+    [ -f "${JAVA_HOME:-${javac%/bin/javac}}/include/jvmti.h" ]
+}
 has_venv() { python3 -c 'import ensurepip, venv' 2>/dev/null; }
 has_browser() { has chromium || has chromium-browser || has google-chrome; }
 has_font() { [ -n "$(fc-list 2>/dev/null)" ]; }

@@ -76,5 +76,6 @@ if [ "$1" = full ]; then
     for version in 8 11 17 21 25; do jdk "$version"; done
 fi
 if [ "$1" = lint ]; then
+    jdk 25
     once node "$here/package.json" node_tools
 fi

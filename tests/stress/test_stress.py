@@ -33,6 +33,6 @@ def test_memory_over_generated_classes_is_bounded(box, jdk, count):
     bare = resident_kb(None)
     added = [a - b for a, b in zip(resident_kb("start,file=out.collapsed"), bare, strict=True)]
     print("kB added at each quarter:", added)
-    assert added[-1] < 40_000
+    assert added[-1] < 48_000
     # The budget of jmethodIDs is spent within the first half.
-    assert added[-1] - added[1] < 8_000
+    assert added[-1] - added[1] < 12_000

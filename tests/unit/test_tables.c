@@ -66,13 +66,16 @@ END_TEST
 
 START_TEST(full_table_still_finds_what_it_has) {
     struct record_table *table = record_table_init(memory, 4096, 16);
-    uint32_t first = stack_table_add(table, 0, &(uint64_t){0}, 1);
+    const uint64_t deep[STACK_PIECE_FRAMES + 1] = {1};
+    uint32_t first = stack_table_add(table, 0, deep + 1, STACK_PIECE_FRAMES);
     uint64_t frame = 1;
-    while (stack_table_add(table, 0, &frame, 1))
+    while (stack_table_add(table, 0, &frame, 1) != STACK_CUT)
         frame++;
     ck_assert_uint_lt(frame, 4096 / 32);
     ck_assert_uint_eq(memory[4096 / 8], 0);
-    ck_assert_uint_eq(stack_table_add(table, 0, &(uint64_t){0}, 1), first);
+    ck_assert_uint_eq(stack_table_add(table, 0, deep + 1, STACK_PIECE_FRAMES), first);
+    ck_assert_uint_eq(stack_table_add(table, 0, deep, ARRAY_LEN(deep)), first | STACK_CUT);
+    ck_assert_uint_eq(stack_table_add(table, first | STACK_CUT, deep, 1), first | STACK_CUT);
 }
 END_TEST
 

@@ -58,27 +58,18 @@ static bool can_repeat(long call, const greg_t *registers) {
            ((call == SYS_epoll_pwait || call == SYS_EPOLL_PWAIT2) && !registers[REG_R8]);
 }
 
-// A signal of the host's that our handler holds back. The EINTR is then that signal's too.
-static bool host_signal_waits(const ucontext_t *context, int own_signo) {
-    sigset_t pending;
-    sigpending(&pending);
-    for (int signo = 1; signo < NSIG; signo++)
-        if (signo != own_signo && sigismember(&pending, signo) == 1 &&
-            sigismember(&context->uc_sigmask, signo) != 1)
-            return true;
-    return false;
-}
-
-void interruption_undo_eintr(ucontext_t *context, int own_signo, const struct perf_event *source) {
-    greg_t *registers = context->uc_mcontext.gregs;
+long interruption_wait_cut_short(const ucontext_t *context, const struct perf_event *source) {
+    const greg_t *registers = context->uc_mcontext.gregs;
     // During a system call the kernel keeps -ENOSYS in the saved rax. A sample that fell due later,
     // in a handler of the host's or on the way back from it, did not cause the EINTR.
     if (registers[REG_RAX] != -EINTR ||
         !perf_event_has_sample_at(source, (uint64_t)-ENOSYS, (uint64_t)registers[REG_RIP]))
-        return;
+        return -1;
     long call = returned_call(registers);
-    if (can_repeat(call, registers) && !host_signal_waits(context, own_signo)) {
-        registers[REG_RAX] = call;
-        registers[REG_RIP] -= SYSCALL_LENGTH;
-    }
+    return can_repeat(call, registers) ? call : -1;
+}
+
+void interruption_repeat_call(ucontext_t *context, long call) {
+    context->uc_mcontext.gregs[REG_RAX] = call;
+    context->uc_mcontext.gregs[REG_RIP] -= SYSCALL_LENGTH;
 }

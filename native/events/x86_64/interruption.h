@@ -13,11 +13,14 @@
 // Whether the thread is coming back from a system call or a page fault.
 bool interruption_was_in_kernel(const ucontext_t *context);
 
-// The two below read the thread's code, so call them under the guard.
+// The next two read the thread's code, so call them under the guard.
 
 // Whether the thread has just changed its signal mask, so that the signal may have waited for long.
 bool interruption_follows_unblocking(const ucontext_t *context);
 
-// If the thread is about to get EINTR from a wait that only our signal has cut short, makes it
-// enter that wait again. We signal a thread only while it runs, so the wait had not begun.
-void interruption_undo_eintr(ucontext_t *context, int own_signo, const struct perf_event *source);
+// The number of the wait that is about to fail with EINTR, if `source` fell due during it and it
+// can be repeated; otherwise -1.
+long interruption_wait_cut_short(const ucontext_t *context, const struct perf_event *source);
+
+// Makes the thread enter that call again.
+void interruption_repeat_call(ucontext_t *context, long call);

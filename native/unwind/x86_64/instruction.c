@@ -151,7 +151,7 @@ bool instruction_follows_call(const struct memory *memory, uintptr_t address) {
     const uint8_t *end = (const uint8_t *)(&word + 1);
     if (end[-5] == 0xe8)
         return true;
-    for (uint8_t length = 2; length < sizeof word; length++) {
+    for (size_t length = 2; length < sizeof word; length++) {
         struct instruction call;
         if (*(end - length) == 0xff && decode(cursor_of(end - length, length), &call) &&
             call.length == length && call.reg == 2)
