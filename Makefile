@@ -18,7 +18,7 @@ BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. $(JNI_INCLUDES) $(WARNINGS)
 # The thread hook needs its tail call, and signal handlers leave through longjmp.
 AGENT_FLAGS = $(BASE_FLAGS) -fPIC -fvisibility=hidden -fno-strict-aliasing \
 	-fasynchronous-unwind-tables -foptimize-sibling-calls
-AGENT_LIBS := -Wl,-Bstatic -liberty -Wl,-Bdynamic -pthread -ldl
+AGENT_LIBS := -Wl,-Bstatic -liberty -lz -Wl,-Bdynamic -pthread -ldl
 
 SOURCES := $(sort $(shell find native agent -name '*.c' -o -name '*.S'))
 OBJECTS := $(SOURCES:%=$(BUILD)/obj/%.o)

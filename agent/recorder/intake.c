@@ -1,14 +1,13 @@
 #include "agent/recorder/intake.h"
 
-bool intake_init(struct intake *intake, struct collector *collector, struct registry *registry,
+void intake_init(struct intake *intake, struct collector *collector, struct symbolizer *symbolizer,
                  struct profile *profile, int64_t start_ns) {
     *intake = (struct intake){.collector = collector, .start_ns = start_ns};
     intake->naming =
         (struct naming){.profile = profile,
                         .stacks = collector->stacks,
-                        .symbolizer = symbolizer_create(registry),
+                        .symbolizer = symbolizer,
                         .methods = collector->walk.vm ? collector->walk.vm->methods : NULL};
-    return intake->naming.symbolizer;
 }
 
 void intake_deinit(struct intake *intake) {

@@ -14,8 +14,8 @@ struct intake {
     thread_list gone;
 };
 
-// All that is passed stays the caller's. `start_ns` is on the monotonic clock.
-bool intake_init(struct intake *intake, struct collector *collector, struct registry *registry,
+// It takes over `symbolizer`; the rest stays the caller's. `start_ns` is on the monotonic clock.
+void intake_init(struct intake *intake, struct collector *collector, struct symbolizer *symbolizer,
                  struct profile *profile, int64_t start_ns);
 void intake_deinit(struct intake *intake);
 

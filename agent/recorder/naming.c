@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/recorder/raw_frame.h"
+#include "native/base/log.h"
 #include "native/base/stack_table.h"
 #include "native/symbols/demangle.h"
 
@@ -45,20 +46,18 @@ static uint32_t module_of(struct naming *naming, uint32_t image_id,
         return id;
     struct profile *profile = naming->profile;
     const struct image *image = symbol->image;
-    AUTO_BUFFER struct buffer build_id = {0};
-    for (size_t i = 0; i < image->build_id.size; i++)
-        buffer_printf(&build_id, "%02x", image->build_id.bytes[i]);
     bool is_loaded = symbol->bias != UINTPTR_MAX;
-    id = profile_add_module(profile,
-                            (struct profile_module){
-                                .name = profile_add_text(profile, image->name),
-                                .path = profile_add_text(profile, image->path),
-                                .build_id = profile_add_text(profile, buffer_text(&build_id)),
-                                .is_system = starts_with(image->name, "libc.so") ||
-                                             starts_with(image->name, "libpthread.so"),
-                                .start = is_loaded ? symbol->bias + image->layout.start : 0,
-                                .end = is_loaded ? symbol->bias + image->layout.end : 0,
-                            });
+    id = profile_add_module(
+        profile,
+        (struct profile_module){
+            .name = profile_add_text(profile, image->name),
+            .path = profile_add_text(profile, image->path),
+            .build_id = profile_add_text(profile, elf_build_id_text(&image->build_id).text),
+            .is_system =
+                starts_with(image->name, "libc.so") || starts_with(image->name, "libpthread.so"),
+            .start = is_loaded ? symbol->bias + image->layout.start : 0,
+            .end = is_loaded ? symbol->bias + image->layout.end : 0,
+        });
     idmap_put(&naming->module_ids, image_id, id);
     return id;
 }
@@ -68,6 +67,13 @@ static uint32_t native_frame(struct naming *naming, uint32_t image, uint64_t off
     struct symbol_result symbol;
     if (!symbolizer_name(naming->symbolizer, image, offset, &symbol))
         return 0;
+    if (symbol.stale_debug_file) {
+        AUTO_BUFFER struct buffer note = {0};
+        buffer_printf(&note, "%s is not used, because it is from another build than %s",
+                      symbol.stale_debug_file, symbol.image->path);
+        if (profile_add_note(profile, buffer_text(&note)))
+            log_write(LOG_WARN, "%s", buffer_text(&note));
+    }
     bool is_jvm = strcmp(symbol.image->name, "libjvm.so") == 0 ||
                   strcmp(symbol.image->name, "libjli.so") == 0;
     struct profile_function function = {.name = profile_add_text(profile, symbol.name),

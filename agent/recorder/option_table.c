@@ -1,5 +1,6 @@
 #include "agent/recorder/option_table.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
 
@@ -43,6 +44,17 @@ APPLY(add_file) {
     if (options->file_count == ARRAY_LEN(options->files))
         return error_set(error, "at most %zu files are allowed", options->file_count);
     options->files[options->file_count++] = value;
+    return true;
+}
+
+APPLY(add_debug_folder) {
+    struct debug_folders *folders = &options->debug_folders;
+    if (folders->count == ARRAY_LEN(folders->items))
+        return error_set(error, "at most %zu folders are allowed", folders->count);
+    char *path = realpath(value, NULL);
+    if (!path)
+        return error_set(error, "%s", strerror(errno));
+    folders->items[folders->count++] = path;
     return true;
 }
 
@@ -149,6 +161,7 @@ const struct option_row option_rows[] = {
     {"signal", "NUMBER", set_signal, 0, "The signal that takes samples. Default: 23, SIGURG."},
     {"walker", "auto|asgct|vm", set_choice, AT(walker), "Where Java frames come from; see [Stacks](stacks.md#walkers). Default: `auto`."},
     {"jstackdepth", "N", set_depth, 0, "Frames to keep, up to 65536. A deeper stack keeps both ends. Default: 8192."},
+    {"debugdir", "FOLDER", add_debug_folder, 0, "Look here for the [debug files](stacks.md#names) of stripped libraries. Repeatable."},
 
     {"file", "PATH", add_file, 0, "Where to write the profile; see [File names](outputs.md#file-names). Repeat it for up to 8 files. Default: text, in the log."},
     {"flamegraph", NULL, set_format, 0, "Write an HTML flame graph, whatever the extension."},

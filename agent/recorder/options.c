@@ -89,6 +89,8 @@ bool options_parse(struct options *options, const char *text, struct error *erro
 }
 
 void options_deinit(struct options *options) {
+    while (options->debug_folders.count > 0)
+        free((char *)options->debug_folders.items[--options->debug_folders.count]);
     buffer_deinit(&options->warnings);
     free(options->text);
     options->text = NULL;

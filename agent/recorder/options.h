@@ -3,6 +3,7 @@
 
 #include "agent/formats/format.h"
 #include "native/base/log.h"
+#include "native/symbols/debug_file.h"
 
 enum {
     OPTIONS_FILE_LIMIT = 8
@@ -31,6 +32,7 @@ struct options {
     int64_t signo;
     int walker;
     int64_t depth;
+    struct debug_folders debug_folders; // absolute, and ours to free
 
     const char *files[OPTIONS_FILE_LIMIT];
     size_t file_count;

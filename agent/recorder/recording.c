@@ -182,12 +182,14 @@ bool recording_start(struct recording *recording, struct registry *registry,
     recording->start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     recording->profile.start_epoch_ns = clock_ns(CLOCK_REALTIME);
     recording->collector = pages_reserve(sizeof *recording->collector);
-    if (recording->collector)
-        collector_init(recording->collector, registry_map(registry), jvm ? jvm->vm : NULL,
-                       (enum walker_choice)options->walker, (size_t)options->depth);
-    if (!recording->collector || !intake_init(&recording->intake, recording->collector, registry,
-                                              &recording->profile, recording->start_ns))
+    struct symbolizer *symbolizer =
+        recording->collector ? symbolizer_create(registry, &options->debug_folders) : NULL;
+    if (!symbolizer)
         return error_set(error, "out of memory for the recording");
+    collector_init(recording->collector, registry_map(registry), jvm ? jvm->vm : NULL,
+                   (enum walker_choice)options->walker, (size_t)options->depth);
+    intake_init(&recording->intake, recording->collector, symbolizer, &recording->profile,
+                recording->start_ns);
 
     SCOPED_LOCK(&recording->start_lock);
     int cause = start_recorder(recording);

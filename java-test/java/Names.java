@@ -12,6 +12,8 @@ public final class Names {
     /** Loads a plugin, optionally deletes its file at once, runs it and unloads it. */
     static native long runPlugin(String library, boolean delete, long ns);
 
+    static native void callImports(long ns);
+
     static native long recurse(int depth, long ns);
 
     static long recurseInJava(int depth) {
@@ -33,6 +35,12 @@ public final class Names {
             break;
         case "deleted":
             runPlugin(tempCopy(args[1], args[2]), true, ns);
+            break;
+        case "plugin":
+            runPlugin(args[1], false, ns);
+            break;
+        case "imports":
+            callImports(ns);
             break;
         case "bare":
             runPlugin("libplugin_a.so", false, ns);

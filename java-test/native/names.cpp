@@ -1,5 +1,8 @@
 #include <dlfcn.h>
 #include <jni.h>
+#include <pthread.h>
+#include <stdlib.h>
+
 #include <unistd.h>
 
 #include "work.h"
@@ -25,7 +28,9 @@ JNIEXPORT void JNICALL Java_Names_cpp(JNIEnv *env, jclass type, jlong ns) {
 JNIEXPORT jlong JNICALL Java_Names_runPlugin(JNIEnv *env, jclass type, jstring library,
                                              jboolean remove, jlong ns) {
     const char *path = env->GetStringUTFChars(library, nullptr);
-    void *handle = dlopen(path, RTLD_NOW);
+    // A call through a pointer passes by any patched import.
+    auto open_unseen = reinterpret_cast<decltype(&dlopen)>(dlsym(RTLD_DEFAULT, "dlopen"));
+    void *handle = getenv("OPEN_UNSEEN") ? open_unseen(path, RTLD_NOW) : dlopen(path, RTLD_NOW);
     if (remove)
         unlink(path);
     env->ReleaseStringUTFChars(library, path);
@@ -35,6 +40,12 @@ JNIEXPORT jlong JNICALL Java_Names_runPlugin(JNIEnv *env, jclass type, jstring l
     run(ns);
     dlclose(handle);
     return reinterpret_cast<jlong>(run);
+}
+
+JNIEXPORT void JNICALL Java_Names_callImports(JNIEnv *env, jclass type, jlong ns) {
+    for (int64_t start = thread_cpu_ns(); thread_cpu_ns() - start < ns;)
+        for (int i = 0; i < 100000; i++)
+            pthread_testcancel();
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)

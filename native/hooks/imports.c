@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "native/hooks/x86_64/trampolines.h"
+#include "native/modules/dynamic.h"
 
 // Hooks are process-wide by nature. Changed only under the loader lock, or before the first patch.
 static struct import_hook *hooks[16];
@@ -22,16 +23,6 @@ void imports_add(struct import_hook *hook) {
     hook->default_target = dlsym(RTLD_DEFAULT, hook->name);
     if (hook_count < ARRAY_LEN(hooks))
         hooks[hook_count++] = hook;
-}
-
-// The loaded segment that holds `address`, or NULL.
-static const Elf64_Phdr *segment_at(const struct dl_phdr_info *info, uintptr_t address) {
-    for (const Elf64_Phdr *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
-         segment++)
-        if (segment->p_type == PT_LOAD &&
-            address - info->dlpi_addr - segment->p_vaddr < segment->p_memsz)
-            return segment;
-    return NULL;
 }
 
 // Returns NULL when all are taken.
@@ -67,15 +58,15 @@ static void write_import(const struct object *object, void **import, void *targe
 
 static void patch_import(const struct object *object, void **import,
                          const struct import_hook *hook) {
-    const Elf64_Phdr *segment = segment_at(object->info, (uintptr_t)import);
+    const Elf64_Phdr *segment = dynamic_segment_at(object->info, (uintptr_t)import);
     void *previous = *import;
     if (!segment || !(segment->p_flags & PF_W) || is_trampoline(previous))
         return;
     // An import that is not bound yet points back into its object, at code that would bind it and
     // so undo our patch.
-    if (segment_at(object->info, (uintptr_t)previous))
+    if (dynamic_segment_at(object->info, (uintptr_t)previous))
         previous = hook->default_target;
-    if (!previous || segment_at(object->info, (uintptr_t)previous))
+    if (!previous || dynamic_segment_at(object->info, (uintptr_t)previous))
         return;
     void *trampoline = trampoline_for(hook->hook, previous);
     if (trampoline)
@@ -97,38 +88,16 @@ static void patch_relocations(const struct object *object, const Elf64_Rela *rel
     }
 }
 
-// glibc relocates these entries in place, unless the dynamic section is read-only.
-static const void *dynamic_pointer(const struct dl_phdr_info *info, uintptr_t value) {
-    return (const void *)(!value || segment_at(info, value) ? value : info->dlpi_addr + value);
-}
-
 void imports_patch(const struct dl_phdr_info *info) {
+    struct object object = {info, dynamic_pointer(info, DT_SYMTAB),
+                            dynamic_pointer(info, DT_STRTAB),
+                            dynamic_find_segment(info, PT_GNU_RELRO)};
     // Our own calls must not come back through the hooks.
-    if (segment_at(info, (uintptr_t)trampoline_code))
+    if (!object.symbols || !object.names || dynamic_segment_at(info, (uintptr_t)trampoline_code))
         return;
-    struct object object = {.info = info};
-    const Elf64_Dyn *entry = NULL;
-    for (const Elf64_Phdr *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
-         segment++) {
-        if (segment->p_type == PT_DYNAMIC)
-            entry = (const Elf64_Dyn *)(info->dlpi_addr + segment->p_vaddr);
-        else if (segment->p_type == PT_GNU_RELRO)
-            object.relro = segment;
-    }
-    uintptr_t values[DT_NUM] = {0};
-    size_t relative_count = 0; // these come first, and name no symbol
-    for (; entry && entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag > 0 && entry->d_tag < DT_NUM)
-            values[entry->d_tag] = entry->d_un.d_val;
-        else if (entry->d_tag == DT_RELACOUNT)
-            relative_count = entry->d_un.d_val;
-    }
-    object.symbols = dynamic_pointer(info, values[DT_SYMTAB]);
-    object.names = dynamic_pointer(info, values[DT_STRTAB]);
-    if (!object.symbols || !object.names)
-        return;
-    patch_relocations(&object, dynamic_pointer(info, values[DT_JMPREL]), 0,
-                      values[DT_PLTRELSZ] / sizeof(Elf64_Rela));
-    patch_relocations(&object, dynamic_pointer(info, values[DT_RELA]), relative_count,
-                      values[DT_RELASZ] / sizeof(Elf64_Rela));
+    patch_relocations(&object, dynamic_pointer(info, DT_JMPREL), 0,
+                      dynamic_value(info, DT_PLTRELSZ) / sizeof(Elf64_Rela));
+    // The relative ones come first, and name no symbol.
+    patch_relocations(&object, dynamic_pointer(info, DT_RELA), dynamic_value(info, DT_RELACOUNT),
+                      dynamic_value(info, DT_RELASZ) / sizeof(Elf64_Rela));
 }

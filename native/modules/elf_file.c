@@ -1,6 +1,7 @@
 #include "native/modules/elf_file.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -27,6 +28,20 @@ bool elf_file_section(const struct elf_file *file, size_t index, Elf64_Shdr *sec
 bool elf_file_find_section(const struct elf_file *file, uint32_t type, Elf64_Shdr *section) {
     for (size_t i = 0; elf_file_section(file, i, section); i++)
         if (section->sh_type == type)
+            return true;
+    return false;
+}
+
+bool elf_file_find_named_section(const struct elf_file *file, const char *name,
+                                 Elf64_Shdr *section) {
+    Elf64_Shdr names;
+    char found[32];
+    size_t size = MIN(strlen(name) + 1, sizeof found);
+    if (!elf_file_section(file, file->header.e_shstrndx, &names))
+        return false;
+    for (size_t i = 0; elf_file_section(file, i, section); i++)
+        if (elf_file_read(file, found, names.sh_offset + section->sh_name, size) &&
+            memcmp(found, name, size) == 0)
             return true;
     return false;
 }
@@ -111,4 +126,11 @@ struct elf_build_id elf_file_build_id(const struct elf_file *file) {
             elf_parse_build_id(&segment, notes, size, &id);
     }
     return id;
+}
+
+struct elf_build_id_text elf_build_id_text(const struct elf_build_id *id) {
+    struct elf_build_id_text hex = {""};
+    for (size_t i = 0; i < id->size; i++)
+        snprintf(hex.text + 2 * i, 3, "%02x", id->bytes[i]);
+    return hex;
 }

@@ -35,8 +35,17 @@ bool elf_file_read(const struct elf_file *file, void *to, uint64_t offset, size_
 bool elf_file_segment(const struct elf_file *file, size_t index, Elf64_Phdr *segment);
 bool elf_file_section(const struct elf_file *file, size_t index, Elf64_Shdr *section);
 bool elf_file_find_section(const struct elf_file *file, uint32_t type, Elf64_Shdr *section);
+bool elf_file_find_named_section(const struct elf_file *file, const char *name,
+                                 Elf64_Shdr *section);
 
 // Searches the bytes of a note segment. Leaves `id` alone and returns false if they hold none.
 bool elf_parse_build_id(const Elf64_Phdr *segment, const void *notes, size_t size,
                         struct elf_build_id *id);
 struct elf_build_id elf_file_build_id(const struct elf_file *file);
+
+struct elf_build_id_text {
+    char text[2 * ELF_BUILD_ID_MAX + 1];
+};
+
+// In hex.
+struct elf_build_id_text elf_build_id_text(const struct elf_build_id *id);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "native/base/hash.h"
+#include "native/modules/salvage.h"
 
 static const char own_program[] = "/proc/self/exe";
 
@@ -70,10 +71,17 @@ static bool is_loaded_file(const struct image *image, const struct dl_phdr_info 
 void image_hold_file(struct image *image, const struct dl_phdr_info *info) {
     // The kernel maps the vDSO's whole file, section headers last.
     const Elf64_Ehdr *vdso = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    if (is_vdso(info))
+    if (is_vdso(info)) {
         elf_file_borrow(&image->file, vdso, vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr));
-    else if (elf_file_open(&image->file, path_to_open(info)) && !is_loaded_file(image, info))
-        elf_file_close(&image->file);
+        return;
+    }
+    if (elf_file_open(&image->file, path_to_open(info)) && is_loaded_file(image, info))
+        return;
+    elf_file_close(&image->file);
+    if (salvage_mapped_file(&image->file, info) && is_loaded_file(image, info))
+        return;
+    elf_file_close(&image->file);
+    salvage_exports(&image->file, info, info->dlpi_addr + image->layout.stamp_address);
 }
 
 static size_t uuid_length(const char *text) {

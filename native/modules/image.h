@@ -26,7 +26,7 @@ bool image_inspect(const struct dl_phdr_info *info, struct module *module, struc
 uint64_t image_identity(const struct dl_phdr_info *info, const struct module *module,
                         const struct elf_build_id *id);
 
-// Maps the object's file, unless it is gone or is no longer what was loaded.
+// Maps the object's file. If that is gone, or is no longer what was loaded, salvages what it can.
 void image_hold_file(struct image *image, const struct dl_phdr_info *info);
 
 struct image *image_create(const struct dl_phdr_info *info, const struct module *module,

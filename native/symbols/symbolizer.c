@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "native/symbols/demangle.h"
+#include "native/symbols/import_stub.h"
 #include "native/symbols/symbol_table.h"
 #include "native/unwind/eh_frame.h"
 
@@ -18,31 +19,21 @@ struct names {
 
 struct symbolizer {
     struct registry *registry;
+    const struct debug_folders *folders;
     VEC(struct names *) images; // by id
     struct buffer symbol;
     struct buffer name;
+    struct buffer stale;
 };
 
-// Distributions put the symbols that they strip here.
-static bool open_debug_file(struct elf_file *file, const struct elf_build_id *id) {
-    AUTO_BUFFER struct buffer path = {0};
-    buffer_add_text(&path, "/usr/lib/debug/.build-id/");
-    for (size_t i = 0; i < id->size; i++)
-        buffer_printf(&path, i == 1 ? "/%02x" : "%02x", id->bytes[i]);
-    buffer_add_text(&path, ".debug");
-    if (id->size == 0 || !elf_file_open(file, buffer_text(&path)))
-        return false;
-    struct elf_build_id found = elf_file_build_id(file);
-    return found.size == id->size && memcmp(found.bytes, id->bytes, id->size) == 0;
-}
-
-static struct names *names_create(struct registry *registry, uint32_t id) {
+static struct names *names_create(struct symbolizer *symbolizer, uint32_t id) {
     struct names *names = calloc(1, sizeof *names);
     if (!names)
         return NULL;
-    names->image = registry_image(registry, id, &names->file, &names->bias);
+    names->image = registry_image(symbolizer->registry, id, &names->file, &names->bias);
     if (symbol_table_init(&names->table, &names->file, SHT_SYMTAB) ||
-        (open_debug_file(&names->debug_file, &names->image->build_id) &&
+        (debug_file_open(&names->debug_file, names->image, &names->file, symbolizer->folders,
+                         &symbolizer->stale) &&
          symbol_table_init(&names->table, &names->debug_file, SHT_SYMTAB)))
         return names;
     elf_file_close(&names->debug_file);
@@ -68,39 +59,54 @@ static bool shows_image(const struct memory *memory, uintptr_t bias, const struc
            stamp == image->layout.stamp;
 }
 
-// The start of the function by the unwind data, or `offset` itself where there is none.
-static uint64_t function_start(const struct names *names, bool has_file, uint64_t offset) {
-    const struct memory *memory = has_file ? &names->file.memory : NULL;
-    uintptr_t bias = has_file ? 0 : names->bias;
-    uintptr_t header = names->image->layout.eh_frame_hdr;
+static bool find_start(const struct memory *memory, uintptr_t bias, const struct image *image,
+                       uint64_t *offset) {
     struct eh_entry entry;
-    bool found = header && bias != UINTPTR_MAX && shows_image(memory, bias, names->image) &&
-                 eh_frame_find(memory, bias + header, bias + offset, &entry) == EH_FOUND;
-    return found ? entry.code.start - bias : offset;
+    uintptr_t header = image->layout.eh_frame_hdr;
+    if (!header || bias == UINTPTR_MAX || !shows_image(memory, bias, image) ||
+        eh_frame_find(memory, bias + header, bias + *offset, &entry) != EH_FOUND)
+        return false;
+    *offset = entry.code.start - bias;
+    return true;
+}
+
+// The start of the function by the unwind data, or `offset` itself where there is none.
+static uint64_t function_start(const struct names *names, uint64_t offset) {
+    if (!names->file.data || !find_start(&names->file.memory, 0, names->image, &offset))
+        find_start(NULL, names->bias, names->image, &offset);
+    return offset;
 }
 
 bool symbolizer_name(struct symbolizer *symbolizer, uint32_t image, uint64_t offset,
                      struct symbol_result *result) {
     if (!VEC_RESERVE(&symbolizer->images, image + 1))
         return false;
+    symbolizer->stale.size = 0;
     struct names **slot = &symbolizer->images.items[image];
-    if (!*slot && !(*slot = names_create(symbolizer->registry, image)))
+    if (!*slot && !(*slot = names_create(symbolizer, image)))
         return false;
     const struct names *names = *slot;
-    *result = (struct symbol_result){.image = names->image, .bias = names->bias};
+    *result = (struct symbol_result){
+        .image = names->image,
+        .bias = names->bias,
+        .stale_debug_file = symbolizer->stale.size ? buffer_text(&symbolizer->stale) : NULL};
 
     bool has_file = names->file.data && shows_image(&names->file.memory, 0, names->image);
     const struct elf_file *table_file = names->debug_file.data ? &names->debug_file : &names->file;
     const struct symbol *symbol = has_file ? symbol_table_floor(&names->table, offset) : NULL;
     bool covered = symbol && offset - symbol->address < symbol->size;
-    uint64_t start = covered ? symbol->address : function_start(names, has_file, offset);
+    uint64_t start = covered ? symbol->address : function_start(names, offset);
 
     symbolizer->name.size = 0;
-    if (symbol && symbol->address == start &&
-        symbol_table_name(&names->table, table_file, symbol, &symbolizer->symbol))
+    if (!covered && has_file && import_stub_target(&names->file, offset, &symbolizer->symbol)) {
+        demangle_add(&symbolizer->name, buffer_text(&symbolizer->symbol));
+        buffer_add_text(&symbolizer->name, "@plt");
+    } else if (symbol && symbol->address == start &&
+               symbol_table_name(&names->table, table_file, symbol, &symbolizer->symbol)) {
         result->is_mangled = demangle_add(&symbolizer->name, buffer_text(&symbolizer->symbol));
-    else
+    } else {
         buffer_printf(&symbolizer->name, "%s+0x%" PRIx64, names->image->name, start);
+    }
     result->name = buffer_text(&symbolizer->name);
     return !symbolizer->name.failed;
 }
@@ -109,10 +115,11 @@ void symbolizer_release_unloaded(struct symbolizer *symbolizer) {
     registry_release_unloaded(symbolizer->registry, forget_image, symbolizer);
 }
 
-struct symbolizer *symbolizer_create(struct registry *registry) {
+struct symbolizer *symbolizer_create(struct registry *registry,
+                                     const struct debug_folders *folders) {
     struct symbolizer *symbolizer = calloc(1, sizeof *symbolizer);
     if (symbolizer)
-        symbolizer->registry = registry;
+        *symbolizer = (struct symbolizer){.registry = registry, .folders = folders};
     return symbolizer;
 }
 
@@ -124,5 +131,6 @@ void symbolizer_destroy(struct symbolizer *symbolizer) {
     VEC_DEINIT(&symbolizer->images);
     buffer_deinit(&symbolizer->symbol);
     buffer_deinit(&symbolizer->name);
+    buffer_deinit(&symbolizer->stale);
     free(symbolizer);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "native/modules/registry.h"
+#include "native/symbols/debug_file.h"
 
 struct symbolizer;
 
@@ -10,10 +11,12 @@ struct symbol_result {
     const char *name; // valid until the next call; `libfoo.so+0x1a2b0` for code without a symbol
     bool is_mangled;  // it was C++ or Rust
     uintptr_t bias;   // where the image was loaded when first named, or UINTPTR_MAX
+    const char *stale_debug_file; // one that this call refused for the image, or NULL
 };
 
-// Returns NULL when memory runs out.
-struct symbolizer *symbolizer_create(struct registry *registry);
+// `folders` must outlive it. Returns NULL when memory runs out.
+struct symbolizer *symbolizer_create(struct registry *registry,
+                                     const struct debug_folders *folders);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
 // Returns false when memory runs out.

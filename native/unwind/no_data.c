@@ -4,7 +4,7 @@
 #include "native/unwind/x86_64/instruction.h"
 
 enum {
-    BUDGET = 400,
+    BUDGET = 2000,
     IMPORT_STUB_SIZE = 16
 };
 

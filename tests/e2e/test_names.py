@@ -71,3 +71,19 @@ def test_deeper_stack_keeps_both_ends(box):
     stack = hottest(box.profile("interval=1ms,jstackdepth=40", "Names", "deep-native", 5000))
     assert stack[:3] == ("Names.main", "Names.recurse", "Java_Names_recurse")
     assert stack[-21:] == ("[truncated]", *["descend"] * 20)
+
+
+@pytest.mark.parametrize(("privilege", "leaf"), [("root", "burn_in_a"), ("user", "libtemp.so+0x")])
+def test_library_deleted_before_it_is_first_seen(box, privilege, leaf):
+    arguments = ["Names", "deleted", box.workloads / "libplugin_a.so", box.folder]
+    run = box.profile("interval=1ms", *arguments, privilege=privilege, env={"OPEN_UNSEEN": "1"})
+    assert hottest(run)[-2] == "plugin_run"
+    assert hottest(run)[-1].startswith(leaf)
+
+
+def test_import_stubs_are_named_after_their_targets(box):
+    found = stacks.in_user_space(box.profile("interval=200us", "Names", "imports").stacks)
+    caller = "Java_Names_callImports"
+    called = {s[-1] for s in found if s[-2:-1] == (caller,)}
+    assert "pthread_testcancel@plt" in called
+    assert not [name for name in called if name.startswith("libnames.so+")]

@@ -25,6 +25,7 @@ need() { "${@:2}" || missing+=("$1"); }
 need gcc has "${compiler%% *}"
 need libc6-dev has_header stdio.h
 need libiberty-dev has_header libiberty/demangle.h
+need zlib1g-dev has_header zlib.h
 need default-jdk-headless has_jdk
 if [ "$set_name" != build ]; then
     need g++ has g++
@@ -33,7 +34,7 @@ if [ "$set_name" != build ]; then
     need pkg-config has pkg-config
     need libunwind-dev has_header libunwind.h
     need libdw-dev has_header elfutils/libdw.h
-    need zlib1g-dev has_header zlib.h
+    
     need python3-venv has_venv
     need chromium has_browser
     need fontconfig has fc-list

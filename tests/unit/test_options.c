@@ -51,6 +51,7 @@ static const char *const errors[][2] = {
     {"jstackdepth=65537", "bad value in jstackdepth=65537: give a whole number from 1 to 65536"},
     {"walker=fast", "bad value in walker=fast: give one of auto|asgct|vm"},
     {"signal=11", "bad value in signal=11: the process needs that signal"},
+    {"debugdir=/no/such/folder", "bad value in debugdir=/no/such/folder: No such file"},
     {"minwidth=101", "bad value in minwidth=101"},
     {"flat=x", "bad value in flat=x"},
     {"file", "option 'file' needs a value: file=PATH"},

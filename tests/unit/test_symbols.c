@@ -62,7 +62,8 @@ static const char *name_at(struct symbolizer *symbolizer, uintptr_t address) {
 START_TEST(names_this_process) {
     registry = registry_create(NULL);
     registry_refresh(registry, true);
-    struct symbolizer *symbolizer = symbolizer_create(registry);
+    static const struct debug_folders folders;
+    struct symbolizer *symbolizer = symbolizer_create(registry, &folders);
     ck_assert_str_eq(name_at(symbolizer, (uintptr_t)name_at + 1), "name_at");
     ck_assert_str_eq(name_at(symbolizer, (uintptr_t)getppid), "getppid");
     ck_assert(
