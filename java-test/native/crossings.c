@@ -6,14 +6,16 @@ static FRAME jlong call_up1(JNIEnv *env, jclass class, jlong rounds) {
     static jmethodID method;
     if (!method)
         method = (*env)->GetStaticMethodID(env, class, "up1", "(J)J");
-    return (*env)->CallStaticLongMethod(env, class, method, rounds);
+    jlong result = (*env)->CallStaticLongMethod(env, class, method, rounds);
+    return (*env)->ExceptionCheck(env) ? 0 : result;
 }
 
 static FRAME jlong call_up2(JNIEnv *env, jclass class, jlong rounds) {
     static jmethodID method;
     if (!method)
         method = (*env)->GetStaticMethodID(env, class, "up2", "(J)J");
-    return (*env)->CallStaticLongMethodA(env, class, method, &(jvalue){.j = rounds});
+    jlong result = (*env)->CallStaticLongMethodA(env, class, method, &(jvalue){.j = rounds});
+    return (*env)->ExceptionCheck(env) ? 0 : result;
 }
 
 static FRAME jlong burn(jlong rounds) {

@@ -132,7 +132,6 @@ def test_vmframes_shows_the_plumbing(box):
 def test_checked_jni_has_no_complaint(box, jdk):
     """-Xcheck:jni reports foreign fault handlers on stdout, so the kernel does our reads."""
     run = box.profile("interval=5ms", "-Xcheck:jni", "Crossings", "c", 0.5, jdk=jdk)
-    bare = box.java(None, "-Xcheck:jni", "Crossings", "c", 0.1, jdk=jdk)
-    assert set(run.stdout.splitlines()) == set(bare.stdout.splitlines())
+    assert run.stdout == ""
     [(hottest, _)] = stacks.containing(run.stacks, "burn").most_common(1)
     assert hottest[:5] == C_STACK[:5]
