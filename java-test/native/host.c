@@ -115,6 +115,15 @@ static int cancels_threads(void) {
     return failures;
 }
 
+// As HotSpot does for a moment at its start.
+static int alignment_checks(void) {
+    __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | 1U << 18);
+    spin(200000000);
+    uint64_t flags = __builtin_ia32_readeflags_u64();
+    __builtin_ia32_writeeflags_u64(flags & ~(1U << 18));
+    return !(flags & 1U << 18);
+}
+
 static int keeps_errno(void) {
     int failures = 0;
     for (int i = 0; i < 2000; i++) {
@@ -279,6 +288,7 @@ JNIEXPORT jint JNICALL Java_Host_run(JNIEnv *env, jclass class, jstring name) {
         CASE(many_threads_and_select),
         CASE(cancels_threads),
         CASE(keeps_errno),
+        CASE(alignment_checks),
         CASE(own_handlers),
         CASE(resets_handlers),
         CASE(wild_stack),

@@ -3,6 +3,8 @@
 
 #include <ucontext.h>
 
+#include "native/base/x86_64/handler_entry.h"
+
 // glibc's own entry point. The JDK's libjsig interposes `sigaction`, and would file our handler
 // behind the JVM's.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
@@ -76,6 +78,7 @@ __attribute__((noinline)) static void pass_on(const struct signal_chain *chain, 
 }
 
 static void dispatch(int layer, int signo, siginfo_t *info, void *context) {
+    handler_entry_prepare();
     const struct signal_chain *chain = chains[signo];
     // A host handler that passes a signal down may have no details to give.
     siginfo_t *details = info ? info : &(siginfo_t){.si_signo = signo};

@@ -86,8 +86,9 @@ def is_on_the_way(stack):
         ("-Xmixed", "asgct"),
         # Every other method is interpreted, so each call goes through an adapter.
         (
-            "-XX:CompileCommand=exclude,Crossings::inlined -XX:CompileCommand=exclude,Crossings::up2 "
-            "-XX:CompileCommand=exclude,Crossings::run",
+            " ".join(
+                f"-XX:CompileCommand=exclude,Crossings::{m}" for m in ("run", "inlined", "up2")
+            ),
             "vm",
         ),
     ],
@@ -132,6 +133,7 @@ def test_vmframes_shows_the_plumbing(box):
 def test_checked_jni_has_no_complaint(box, jdk):
     """-Xcheck:jni reports foreign fault handlers on stdout, so the kernel does our reads."""
     run = box.profile("interval=5ms", "-Xcheck:jni", "Crossings", "c", 0.5, jdk=jdk)
-    assert run.stdout == ""
+    # JDK 8 warns of its own launcher.
+    assert run.stdout == box.java(None, "-Xcheck:jni", "Crossings", "c", 0.1, jdk=jdk).stdout
     [(hottest, _)] = stacks.containing(run.stacks, "burn").most_common(1)
     assert hottest[:5] == C_STACK[:5]

@@ -28,6 +28,7 @@ def test_waits_see_no_eintr(box, privilege):
     "case",
     [
         "keeps_errno",
+        "alignment_checks",
         "own_eintr",
         "waits_for_any_signal",
         "many_threads_and_select",

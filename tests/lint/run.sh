@@ -22,7 +22,7 @@ files 'java-test/java/*' 'java-test/tools/*' | xargs -0 "$JAVA_HOME/bin/javac" -
 files 'java-test/modern/*' | xargs -0 "$tools/java/25/bin/javac" -Xlint:all -Werror -d "$scratch"
 
 echo "rustc"
-files '*.rs' | xargs -0 -n 1 rustc --edition 2021 --crate-type cdylib -D warnings --emit metadata --out-dir "$scratch"
+files '*.rs' | MAKEFLAGS='' xargs -0 -n 1 rustc --edition 2021 --crate-type cdylib -D warnings --emit metadata --out-dir "$scratch"
 echo "ruff"
 "$tools/venv/bin/ruff" check --quiet --no-cache tests
 "$tools/venv/bin/ruff" format --quiet --no-cache --check tests

@@ -36,3 +36,9 @@ def test_memory_over_generated_classes_is_bounded(box, jdk, count):
     assert added[-1] < 48_000
     # The budget of jmethodIDs is spent within the first half.
     assert added[-1] - added[1] < 12_000
+
+
+def test_sampling_through_many_starts_of_the_jvm(box, jdk):
+    """The JVM's first milliseconds run code that never runs again."""
+    for _ in range(40):
+        assert box.profile("interval=100us,alluser", "-version", jdk=jdk).stacks

@@ -72,7 +72,9 @@ def run(command, folder, timeout=120, status=0, **popen):
         err.seek(0)
         texts = [file.read().decode(errors="replace") for file in (out, err)]
     result = Run(process.returncode, *texts, int((usage.ru_utime + usage.ru_stime) * 1e9), folder)
-    assert result.status == status, f"{command}\n{result.stdout[-3000:]}\n{result.stderr[-3000:]}"
+    assert result.status == status, (
+        f"status {result.status} of {command[:8]}\n{result.stdout[-3000:]}\n{result.stderr[-3000:]}"
+    )
     return result
 
 
