@@ -105,7 +105,6 @@ static void visit_on_own_stack(void *argument) {
         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
     bool outer = guard_begin(&visit->context->uc_sigmask);
     // First, since the sample empties the ring. The pc stays within its function.
-
     undo_eintr(visit);
     take_sample(visit);
     guard_end(outer);
