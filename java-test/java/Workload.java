@@ -19,13 +19,6 @@ final class Workload {
         return System.nanoTime() - deadline < 0;
     }
 
-    /** Runs the thread to its end under the name that the tests look for. */
-    static void measure(Thread thread) throws InterruptedException {
-        thread.setName("measured");
-        thread.start();
-        thread.join();
-    }
-
     static void check(boolean condition, String what) {
         if (!condition) {
             System.out.println("FAILED: " + what);

@@ -16,7 +16,6 @@ enum {
 
 struct search {
     struct walker *walker;
-    const struct blob *blob;
     uintptr_t fp; // at the start
 };
 
@@ -77,7 +76,7 @@ static bool accept_interpreter_exit(void *argument, struct lookahead_exit *exit)
 bool unsettled_leave_interpreter(struct walker *walker, struct registers *registers) {
     uintptr_t fp = registers_fp(registers);
     uintptr_t sp = registers_sp(registers);
-    struct search search = {walker, NULL, fp};
+    struct search search = {walker, fp};
     struct lookahead_plan plan = {.start = walker->code.interpreter_start,
                                   .end = walker->code.interpreter_end,
                                   .budget = INTERPRETER_BUDGET,
@@ -143,7 +142,7 @@ static bool name_holds(const struct blob *blob, const char text[static 8]) {
 
 static bool look_ahead(struct walker *walker, const struct blob *blob, struct lookahead_plan plan,
                        struct registers *registers) {
-    struct search search = {walker, blob, registers_fp(registers)};
+    struct search search = {walker, registers_fp(registers)};
     plan.start = blob->code;
     plan.end = blob->end;
     plan.argument = &search;
