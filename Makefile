@@ -1,4 +1,4 @@
-# make            build build/lib/libstraddle.so; installs nothing
+# make            build the library, the command and the jar into build/; installs nothing
 # make demo       install what is missing, build, and profile a small Java + JNI program
 # make test       install what is missing, and run the tests on the default JDK
 # make test-full  the same on every JDK, with Spark, RocksDB and the long stress runs
@@ -6,6 +6,7 @@
 
 BUILD := build
 LIBRARY := $(BUILD)/lib/libstraddle.so
+COMMAND := $(BUILD)/bin/straddle
 
 # Looked up at each use, because `make demo` may install the JDK first.
 JAVA_HOME ?= $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
@@ -17,41 +18,46 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Wno-unused-paramet
 BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. $(JNI_INCLUDES) $(WARNINGS)
 # The thread hook needs its tail call, and signal handlers leave through longjmp.
 AGENT_FLAGS = $(BASE_FLAGS) -fPIC -fvisibility=hidden -fno-strict-aliasing \
-	-fasynchronous-unwind-tables -foptimize-sibling-calls
-AGENT_LIBS := -Wl,-Bstatic -liberty -lz -Wl,-Bdynamic -pthread -ldl
+	-fasynchronous-unwind-tables -foptimize-sibling-calls -ffunction-sections -fdata-sections
+# Both programs need only glibc when they run.
+AGENT_LIBS := -Wl,-Bstatic -liberty -lz -Wl,-Bdynamic -pthread -ldl -lm
+COMMAND_LIBS := -Wl,-Bstatic -ldw -lelf -llzma -lzstd $(AGENT_LIBS)
 
 SOURCES := $(sort $(shell find native agent -name '*.c' -o -name '*.S'))
-OBJECTS := $(SOURCES:%=$(BUILD)/obj/%.o)
-# In the order in which they use each other.
-VIEWER_MODULES := $(addprefix agent/viewer/,model.js kinds.js flame.js header.js main.js)
+AGENT_SOURCES := $(filter-out agent/cli/% agent/formats/read/% native/dwarf/%,$(SOURCES))
+objects_of = $(1:%=$(BUILD)/obj/%.o)
+OBJECTS := $(call objects_of,$(SOURCES))
 
 .PHONY: all check-tools demo clean
 .DELETE_ON_ERROR:
 
-all: $(LIBRARY)
+all: $(LIBRARY) $(COMMAND)
 
 check-tools:
 	@CC='$(CC)' JAVA_HOME='$(JAVA_HOME)' tests/setup/packages.sh check build
 
-$(LIBRARY): $(OBJECTS) agent/recorder/exports.map
+$(LIBRARY): $(call objects_of,$(AGENT_SOURCES)) agent/recorder/exports.map
 	@mkdir -p $(@D)
 	@echo "  LD  $@"
-	@$(CC) $(LDFLAGS) -shared -o $@ $(OBJECTS) -static-libgcc \
-		-Wl,-z,now,-z,relro,-z,nodelete,-z,defs,--build-id,--as-needed \
+	@$(CC) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) -static-libgcc \
+		-Wl,-z,now,-z,relro,-z,nodelete,-z,defs,--build-id,--as-needed,--gc-sections,-Bsymbolic \
 		-Wl,--version-script=agent/recorder/exports.map $(AGENT_LIBS)
+
+# What the command, tests and tools take the parts they need from.
+$(BUILD)/obj/all.a: $(OBJECTS)
+	@rm -f $@
+	@$(AR) qcsT $@ $^
+
+$(COMMAND): $(call objects_of,$(filter agent/cli/%,$(SOURCES))) $(BUILD)/obj/all.a
+	@mkdir -p $(@D)
+	@echo "  LD  $@"
+	@$(CC) $(LDFLAGS) -o $@ $^ -static-libgcc -Wl,-z,now,-z,relro,--build-id,--as-needed,--gc-sections \
+		$(COMMAND_LIBS)
 
 $(BUILD)/obj/%.o: % Makefile | check-tools
 	@mkdir -p $(@D)
 	@echo "  CC  $<"
 	@$(CC) $(AGENT_FLAGS) $(CFLAGS) -Wa,-I$(BUILD) -MMD -c $< -o $@
-
-# Joined into one module, which needs no tool but sed.
-$(BUILD)/viewer.js: $(VIEWER_MODULES)
-	@mkdir -p $(@D)
-	@sed -e '/^import /d' -e 's/^export //' $^ > $@
-
-VIEWER_FILES := $(BUILD)/viewer.js agent/viewer/page.html agent/viewer/style.css
-$(BUILD)/obj/agent/viewer/embed.S.o: $(VIEWER_FILES)
 
 demo:
 	@tests/setup/packages.sh install build
@@ -60,6 +66,8 @@ demo:
 clean:
 	rm -rf $(BUILD)
 
+include $(wildcard agent/*/*.mk)
 include java-test/workloads.mk
 include tests/tests.mk
+include $(wildcard java-test/*/*.mk tests/*/*.mk)
 -include $(OBJECTS:.o=.d)

@@ -6,8 +6,9 @@ WORKLOAD_FLAGS = -O2 -fomit-frame-pointer -fno-optimize-sibling-calls -fPIC -sha
 JAVAC_FLAGS := -source 8 -target 8 -encoding UTF-8 -Xlint:all,-options -Werror
 RUST_FLAGS := --edition 2021 -C opt-level=2 -C force-frame-pointers=no --crate-type cdylib
 
-WORKLOAD_LIBRARIES := $(addprefix $(WORKLOADS)/lib,$(addsuffix .so,crossings cpu_time host stress \
-	plugin_a plugin_b names rust_legacy rust_v0))
+WORKLOAD_NAMES := $(basename $(notdir $(wildcard java-test/native/*.c java-test/native/*.cpp)))
+WORKLOAD_LIBRARIES := $(patsubst %,$(WORKLOADS)/lib%.so,$(filter-out plugin,$(WORKLOAD_NAMES)) \
+	plugin_a plugin_b rust_legacy rust_v0)
 
 $(WORKLOADS)/lib%.so: java-test/native/%.c java-test/native/work.h
 	@mkdir -p $(@D)
@@ -17,7 +18,7 @@ $(WORKLOADS)/libplugin_%.so: java-test/native/plugin.c java-test/native/work.h
 	@mkdir -p $(@D)
 	$(CC) $(WORKLOAD_FLAGS) -DBURN=burn_in_$* -o $@ $< -Wl,-z,now,-z,relro -fno-plt
 
-$(WORKLOADS)/libnames.so: java-test/native/names.cpp java-test/native/work.h
+$(WORKLOADS)/lib%.so: java-test/native/%.cpp java-test/native/work.h
 	@mkdir -p $(@D)
 	$(CXX) $(WORKLOAD_FLAGS) -o $@ $< -ldl -Wl,-rpath,'$$ORIGIN'
 
@@ -37,7 +38,7 @@ $(WORKLOADS)/classes/.built: $(wildcard java-test/java/*.java)
 .PHONY: workloads run-demo
 workloads: $(WORKLOAD_LIBRARIES) $(WORKLOADS)/classes/.built
 
-run-demo: $(LIBRARY) $(WORKLOADS)/libdemo.so $(WORKLOADS)/classes/.built
+run-demo: all $(WORKLOADS)/libdemo.so $(WORKLOADS)/classes/.built
 	$(JAVA_HOME)/bin/java -agentpath:$(LIBRARY)=start,event=cpu,interval=1ms,file=$(BUILD)/demo.html \
 		-Djava.library.path=$(WORKLOADS) -cp $(WORKLOADS)/classes Demo
 	@echo

@@ -1,10 +1,11 @@
 # Test tools that are no system packages go here, so that they outlive `make clean`.
 export STRADDLE_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/straddle
-PYTEST = JAVA_HOME='$(JAVA_HOME)' $(STRADDLE_TOOLS)/venv/bin/pytest $(PYTEST_FLAGS)
+PYTEST_JOBS ?= -n 2 --dist loadgroup
+PYTEST = JAVA_HOME='$(JAVA_HOME)' $(STRADDLE_TOOLS)/venv/bin/pytest $(PYTEST_JOBS) $(PYTEST_FLAGS)
 RESULTS := $(BUILD)/results
 SUBMAKE = $(MAKE) --no-print-directory -j$(shell nproc)
 
-.PHONY: test test-full test-ci test-programs run-unit lint run-lint format docs
+.PHONY: test test-full test-ci test-programs run-unit lint run-lint format docs bench
 
 test:
 	@tests/setup/packages.sh install test
@@ -14,7 +15,7 @@ test:
 
 test-full:
 	@tests/setup/packages.sh install test
-	@tests/setup/tools.sh full
+	@tests/setup/tools.sh large
 	@$(SUBMAKE) test-programs run-unit
 	$(PYTEST) --all-jdks --junitxml=$(RESULTS)/full.xml
 
@@ -24,13 +25,22 @@ test-ci:
 	@$(SUBMAKE) test-programs
 	$(PYTEST) --all-jdks -m '(every_jdk or full) and not long' --junitxml=$(RESULTS)/ci.xml
 
+# Each benchmark is a script in tests/bench.
+BENCHES ?= $(basename $(notdir $(wildcard tests/bench/[a-z]*.py)))
+bench:
+	@tests/setup/packages.sh install test
+	@tests/setup/tools.sh large
+	@$(SUBMAKE) test-programs
+	@for name in $(BENCHES); do echo "== $$name"; JAVA_HOME='$(JAVA_HOME)' PYTHONPATH=tests \
+		$(STRADDLE_TOOLS)/venv/bin/python tests/bench/$$name.py || exit; done
+
 test-programs: all workloads $(BUILD)/tests/without_perf $(BUILD)/tests/options_page
 
 $(BUILD)/tests/without_perf: tests/support/without_perf.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CFLAGS) -o $@ $<
 
-$(BUILD)/tests/options_page: tests/support/options_page.c $(OBJECTS)
+$(BUILD)/tests/options_page: tests/support/options_page.c $(BUILD)/obj/all.a
 	@mkdir -p $(@D)
 	@$(CC) $(BASE_FLAGS) $(CFLAGS) -o $@ $^ $(AGENT_LIBS)
 
@@ -39,18 +49,17 @@ docs: $(BUILD)/tests/options_page
 
 # The unit tests link a second build of the agent's code, under the sanitizers.
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-UNIT_OBJECTS := $(addprefix $(BUILD)/sanitized/,$(addsuffix .o,$(SOURCES) $(wildcard tests/unit/*.c)))
+UNIT_OBJECTS := $(addprefix $(BUILD)/sanitized/,\
+	$(addsuffix .o,$(filter-out agent/cli/main.c,$(SOURCES)) $(wildcard tests/unit/*.c)))
 
 $(BUILD)/sanitized/%.o: % Makefile | check-tools
 	@mkdir -p $(@D)
 	@echo "  CC  $< (sanitized)"
 	@$(CC) $(AGENT_FLAGS) $(SANITIZE) -Wa,-I$(BUILD) -MMD -c $< -o $@
 
-$(BUILD)/sanitized/agent/viewer/embed.S.o: $(VIEWER_FILES)
-
 $(BUILD)/tests/unit: $(UNIT_OBJECTS)
 	@mkdir -p $(@D)
-	@$(CC) $(SANITIZE) -o $@ $^ $(AGENT_LIBS) $$(pkg-config --libs check libunwind)
+	@$(CC) $(SANITIZE) -o $@ $^ $(COMMAND_LIBS) $$(pkg-config --libs check libunwind)
 
 run-unit: $(BUILD)/tests/unit
 	@mkdir -p $(RESULTS)

@@ -10,19 +10,19 @@ echo "clang-format"
 files '*.[ch]' '*.cpp' '*.java' | xargs -0 clang-format-14 --dry-run -Werror
 echo "clang-tidy"
 files '*.c' | xargs -0 -P "$(nproc)" -I{} clang-tidy-14 --quiet {} -- "$@" 2>&1 | sed '/warnings generated/d'
-clang-tidy-14 --quiet java-test/native/names.cpp -- -x c++ -I"$JAVA_HOME/include" -I"$JAVA_HOME/include/linux" 2>&1 | sed '/warnings generated/d'
+files '*.cpp' | xargs -0 -P "$(nproc)" -I{} clang-tidy-14 --quiet {} -- -x c++ -std=c++17 -I"$JAVA_HOME/include" -I"$JAVA_HOME/include/linux" 2>&1 | sed '/warnings generated/d'
 
 echo "javac -Xlint"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 spark_jars=$(find "$tools/spark" -type d -path '*/pyspark/jars')
-files 'java-test/java/*' 'java-test/tools/*' | xargs -0 "$JAVA_HOME/bin/javac" -Xlint:all,-path,-classfile -Werror -proc:none -encoding UTF-8 \
-    -cp "$tools/readers/*:$tools/rocksdb/*:$spark_jars/*" -d "$scratch"
+files 'java-test/java/*' 'java-test/tools/*' 'agent/java/*.java' | xargs -0 "$JAVA_HOME/bin/javac" -Xlint:all,-path,-classfile -Werror -proc:none -encoding UTF-8 \
+    -cp "$tools/readers/*:$tools/clients/*:$tools/rocksdb/*:$spark_jars/*" -d "$scratch"
 
-files 'java-test/modern/*' | xargs -0 "$tools/java/25/bin/javac" -Xlint:all -Werror -d "$scratch"
+files 'java-test/modern/*.java' | xargs -0 "$tools/java/25/bin/javac" -Xlint:all -Werror -d "$scratch"
 
 echo "rustc"
-files '*.rs' | MAKEFLAGS='' xargs -0 -n 1 rustc --edition 2021 --crate-type cdylib -D warnings --emit metadata --out-dir "$scratch"
+files 'java-test/*.rs' | MAKEFLAGS='' xargs -0 -n 1 rustc --edition 2021 --crate-type cdylib -D warnings --emit metadata --out-dir "$scratch"
 echo "ruff"
 "$tools/venv/bin/ruff" check --quiet --no-cache tests
 "$tools/venv/bin/ruff" format --quiet --no-cache --check tests

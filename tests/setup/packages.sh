@@ -15,6 +15,8 @@ has_jdk() {
     javac=$(readlink -f "$(command -v javac || echo none)")
     [ -f "${JAVA_HOME:-${javac%/bin/javac}}/include/jvmti.h" ]
 }
+has_library() { [ "$($compiler -print-file-name="$1")" != "$1" ]; }
+has_clang_file() { [ -e "$(clang-14 -print-runtime-dir 2>/dev/null)/$1" ]; }
 has_venv() { python3 -c 'import ensurepip, venv' 2>/dev/null; }
 has_browser() { has chromium || has chromium-browser || has google-chrome; }
 has_font() { [ -n "$(fc-list 2>/dev/null)" ]; }
@@ -26,6 +28,9 @@ need gcc has "${compiler%% *}"
 need libc6-dev has_header stdio.h
 need libiberty-dev has_header libiberty/demangle.h
 need zlib1g-dev has_header zlib.h
+need libdw-dev has_header elfutils/libdw.h
+need liblzma-dev has_header lzma.h
+need libzstd-dev has_header zstd.h
 need default-jdk-headless has_jdk
 if [ "$set_name" != build ]; then
     need g++ has g++
@@ -33,8 +38,16 @@ if [ "$set_name" != build ]; then
     need check has_header check.h
     need pkg-config has pkg-config
     need libunwind-dev has_header libunwind.h
-    need libdw-dev has_header elfutils/libdw.h
-    
+    need clang-14 has clang-14
+    need libclang-rt-14-dev has_clang_file libclang_rt.fuzzer-x86_64.a
+    need llvm-14 has llvm-symbolizer-14
+    need lld-14 has ld.lld-14
+    need mold has mold
+    need xz-utils has xz
+    need libdebuginfod1 has_library libdebuginfod.so.1
+    need libjemalloc2 has_library libjemalloc.so.2
+    need libtcmalloc-minimal4 has_library libtcmalloc_minimal.so.4
+    need linux-perf has perf
     need python3-venv has_venv
     need chromium has_browser
     need fontconfig has fc-list

@@ -33,6 +33,21 @@
       </dependencies>
     </profile>
     <profile>
+      <id>clients</id>
+      <dependencies>
+        <dependency>
+          <groupId>tools.profiler</groupId>
+          <artifactId>async-profiler</artifactId>
+          <version>4.5</version>
+        </dependency>
+        <dependency>
+          <groupId>org.openjdk.jmh</groupId>
+          <artifactId>jmh-generator-annprocess</artifactId>
+          <version>1.37</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
       <id>rocksdb</id>
       <dependencies>
         <dependency>

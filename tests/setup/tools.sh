@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Puts the test tools that are no system packages into $STRADDLE_TOOLS. What is there is kept.
-#   tools.sh test|full|lint
+#   tools.sh test|full|large|lint
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -66,14 +66,36 @@ spark() {
     compgen -G "$tools/spark/conda-meta/pyspark-4.1*" >/dev/null || conda_create spark --no-deps pyspark=4.1
 }
 
+# Large libraries with debug info: Arrow in Rust, and Debian's libjvm in C++.
+large_rust() {
+    mkdir -p "$tools/large_rust"
+    cp "$here"/large_rust/* "$tools/large_rust/"
+    MAKEFLAGS='' cargo build -q --release --manifest-path "$tools/large_rust/Cargo.toml"
+}
+
+large_cpp() {
+    local folder=$tools/large_cpp
+    [ -f "$folder/libjvm.debug" ] && return
+    mkdir -p "$folder/unpacked"
+    (cd "$folder/unpacked" && apt-get download -qq openjdk-17-dbg && dpkg-deb -x ./*.deb .)
+    mv "$(find "$folder/unpacked" -name '*.debug' -printf '%s %p\n' | sort -n | tail -1 | cut -d' ' -f2-)" \
+        "$folder/libjvm.debug"
+    rm -rf "$folder/unpacked"
+}
+
 once venv "$here/requirements.txt" python_tools
 once readers "$here/pom.xml" jars readers
+once clients "$here/pom.xml" jars clients
 if [ "$1" != test ]; then
     once rocksdb "$here/pom.xml" jars rocksdb
     spark
 fi
-if [ "$1" = full ]; then
+if [ "$1" = full ] || [ "$1" = large ]; then
     for version in 8 11 17 21 25; do jdk "$version"; done
+fi
+if [ "$1" = large ]; then
+    once large_rust "$here/large_rust/Cargo.toml" large_rust
+    large_cpp
 fi
 if [ "$1" = lint ]; then
     jdk 25

@@ -86,6 +86,9 @@ class Sandbox:
         self.folder = folder
         self.workloads = build / "java-test"
 
+    def straddle(self, *arguments, **keywords):
+        return run([self.build / "bin/straddle", *map(str, arguments)], self.folder, **keywords)
+
     def agent(self, options):
         return f"-agentpath:{self.build}/lib/libstraddle.so={options}"
 
