@@ -7,6 +7,7 @@
 
 #include "native/base/hash.h"
 #include "native/modules/salvage.h"
+#include "native/unwind/cfi_index.h"
 
 static const char own_program[] = "/proc/self/exe";
 
@@ -68,7 +69,7 @@ static bool is_loaded_file(const struct image *image, const struct dl_phdr_info 
            stamp == image->layout.stamp;
 }
 
-void image_hold_file(struct image *image, const struct dl_phdr_info *info) {
+static void open_file(struct image *image, const struct dl_phdr_info *info) {
     // The kernel maps the vDSO's whole file, section headers last.
     const Elf64_Ehdr *vdso = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     if (is_vdso(info)) {
@@ -82,6 +83,25 @@ void image_hold_file(struct image *image, const struct dl_phdr_info *info) {
         return;
     elf_file_close(&image->file);
     salvage_exports(&image->file, info, info->dlpi_addr + image->layout.stamp_address);
+}
+
+void image_hold_file(struct image *image, const struct dl_phdr_info *info) {
+    open_file(image, info);
+    if (!image->file.data)
+        return;
+    uintptr_t header = image->layout.eh_frame_hdr;
+    if (!header || !eh_frame_has_table(NULL, info->dlpi_addr + header))
+        image->eh_frame_index = cfi_index_of_eh_frame(&image->file, &image->layout);
+    if (!image->debug_frame_index)
+        image->debug_frame_index = cfi_index_of_debug_frame(&image->file, &image->layout);
+}
+
+void image_release_file(struct image *image) {
+    elf_file_close(&image->file);
+    cfi_index_destroy(image->eh_frame_index);
+    cfi_index_destroy(image->debug_frame_index);
+    image->eh_frame_index = image->debug_frame_index = 0;
+    image->has_sought_debug_frame = false;
 }
 
 static size_t uuid_length(const char *text) {
@@ -114,10 +134,25 @@ void image_add_stable_name(struct buffer *out, const char *path) {
     }
 }
 
+// What to call the object's file, if not what the loader does. The caller frees it.
+static char *true_path(const struct dl_phdr_info *info) {
+    static const char memfd[] = "/memfd:";
+    const char *name = info->dlpi_name;
+    if (!name[0])
+        return realpath(own_program, NULL);
+    // The number of a descriptor says nothing, and differs from run to run.
+    char path[PATH_MAX];
+    bool is_descriptor =
+        (strncmp(name, "/proc/", 6) == 0 || strncmp(name, "/dev/", 5) == 0) && strstr(name, "/fd/");
+    if (!is_descriptor || !salvage_path(info, path, sizeof path))
+        return NULL;
+    return strdup(strncmp(path, memfd, strlen(memfd)) == 0 ? path + strlen(memfd) : path);
+}
+
 struct image *image_create(const struct dl_phdr_info *info, const struct module *module,
                            const struct elf_build_id *id) {
-    AUTO_FREE char *program = info->dlpi_name[0] ? NULL : realpath(own_program, NULL);
-    const char *path = program ? program : path_to_open(info);
+    AUTO_FREE char *better = true_path(info);
+    const char *path = better && *better ? better : path_to_open(info);
     AUTO_BUFFER struct buffer name = {0};
     image_add_stable_name(&name, path);
 

@@ -8,13 +8,16 @@
 #include "native/modules/elf_file.h"
 #include "native/modules/module_map.h"
 
-// Immutable but for `file` and `unloaded_rounds`, which the registry changes under its lock.
+// Immutable but for the members from `file` on, which the registry changes under its lock.
 struct image {
     char *path;
     char *name; // the file's name, without a temp file's random part
     struct elf_build_id build_id;
-    struct module layout; // as if loaded at 0
-    struct elf_file file; // `data` is NULL if we do not hold it
+    struct module layout;     // as if loaded at 0
+    struct elf_file file;     // `data` is NULL if we do not hold it
+    uintptr_t eh_frame_index; // held as long as the file
+    uintptr_t debug_frame_index;
+    bool has_sought_debug_frame; // in a separate debug file
     unsigned unloaded_rounds;
 };
 
@@ -26,8 +29,10 @@ bool image_inspect(const struct dl_phdr_info *info, struct module *module, struc
 uint64_t image_identity(const struct dl_phdr_info *info, const struct module *module,
                         const struct elf_build_id *id);
 
-// Maps the object's file. If that is gone, or is no longer what was loaded, salvages what it can.
+// Maps the object's file, and indexes the unwind data that needs it. If the file is gone, or is no
+// longer what was loaded, salvages what it can.
 void image_hold_file(struct image *image, const struct dl_phdr_info *info);
+void image_release_file(struct image *image);
 
 struct image *image_create(const struct dl_phdr_info *info, const struct module *module,
                            const struct elf_build_id *id);

@@ -16,8 +16,10 @@ enum {
 struct module {
     uintptr_t start; // of the executable segments
     uintptr_t end;
-    uintptr_t bias;         // address minus the file's own address
-    uintptr_t eh_frame_hdr; // 0 if there is none
+    uintptr_t bias;           // address minus the file's own address
+    uintptr_t eh_frame_hdr;   // 0 if there is none
+    uintptr_t eh_frame_index; // see cfi_index.h; most modules have neither
+    uintptr_t debug_frame_index;
     // A word that another library, loaded at this address behind our back, would not have.
     uintptr_t stamp_address;
     uintptr_t stamp;

@@ -117,6 +117,17 @@ static void note_unloads(struct registry *registry, const loaded_list *next) {
     }
 }
 
+static void publish(struct registry *registry) {
+    struct module *modules = module_map_draft(registry->map);
+    VEC_EACH (loaded, &registry->loaded) {
+        const struct image *image = registry->images.items[loaded->module.image - 1];
+        loaded->module.eh_frame_index = image->eh_frame_index;
+        loaded->module.debug_frame_index = image->debug_frame_index;
+        *modules++ = loaded->module;
+    }
+    module_map_publish(registry->map, registry->loaded.count);
+}
+
 static void rebuild(struct refresh *refresh, struct loader_counts counts) {
     struct registry *registry = refresh->registry;
     dl_iterate_phdr(collect, refresh);
@@ -132,20 +143,16 @@ static void rebuild(struct refresh *refresh, struct loader_counts counts) {
     // More removals than we saw: an object may be back at its old address, with fresh imports.
     bool missed_unload =
         counts.removed - registry->counts.removed > registry->loaded.count - refresh->kept;
-    struct module *modules = module_map_draft(registry->map);
-    for (size_t i = 0; i < next.count; i++) {
-        modules[i] = next.items[i].module;
-        if (missed_unload) {
-            next.items[i].announced = false;
-            next.items[i].first_seen = counts.added;
-        }
+    for (size_t i = 0; missed_unload && i < next.count; i++) {
+        next.items[i].announced = false;
+        next.items[i].first_seen = counts.added;
     }
-    module_map_publish(registry->map, next.count);
 
     VEC_DEINIT(&registry->loaded);
     registry->loaded = next;
     registry->counts = counts;
     registry->has_unannounced = true;
+    publish(registry);
 }
 
 // The loader lists an object before it relocates it, and tells _dl_find_object after.
@@ -270,7 +277,7 @@ static void release_locked(void *argument, struct loader_counts counts) {
             registry->unloaded.items[kept++] = *id;
         } else if (bias_of(registry, *id) == UINTPTR_MAX) {
             release->released(release->argument, *id);
-            elf_file_close(&image->file);
+            image_release_file(image);
         }
     }
     registry->unloaded.count = kept;

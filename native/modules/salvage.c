@@ -6,16 +6,37 @@
 #include "native/base/pages.h"
 #include "native/modules/dynamic.h"
 
-bool salvage_mapped_file(struct elf_file *file, const struct dl_phdr_info *info) {
+struct link {
+    char path[64]; // empty if nothing is mapped
+};
+
+static struct link link_to_mapped_file(const struct dl_phdr_info *info) {
+    struct link link = {""};
     const Elf64_Phdr *first = dynamic_find_segment(info, PT_LOAD);
     if (!first)
-        return false;
+        return link;
     uintptr_t page_mask = (uintptr_t)getpagesize() - 1;
     uintptr_t start = info->dlpi_addr + first->p_vaddr;
-    char path[64];
-    snprintf(path, sizeof path, "/proc/self/map_files/%zx-%zx", start & ~page_mask,
+    snprintf(link.path, sizeof link.path, "/proc/self/map_files/%zx-%zx", start & ~page_mask,
              (start + first->p_filesz + page_mask) & ~page_mask);
-    return elf_file_open(file, path);
+    return link;
+}
+
+bool salvage_path(const struct dl_phdr_info *info, char *path, size_t size) {
+    static const char deleted[] = " (deleted)";
+    struct link link = link_to_mapped_file(info);
+    ssize_t length = readlink(link.path, path, size - 1);
+    if (length <= 0)
+        return false;
+    path[length] = '\0';
+    if ((size_t)length > strlen(deleted) && strcmp(path + length - strlen(deleted), deleted) == 0)
+        path[length - strlen(deleted)] = '\0';
+    return true;
+}
+
+bool salvage_mapped_file(struct elf_file *file, const struct dl_phdr_info *info) {
+    struct link link = link_to_mapped_file(info);
+    return elf_file_open(file, link.path);
 }
 
 // Copies loaded bytes to where the file had them, and returns that offset; 0 if it had them

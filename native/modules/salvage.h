@@ -6,6 +6,9 @@
 
 #include "native/modules/elf_file.h"
 
+// The kernel's name for the file that is mapped, without its " (deleted)".
+bool salvage_path(const struct dl_phdr_info *info, char *path, size_t size);
+
 // Opens the very file that is mapped. The kernel allows that only with privileges.
 bool salvage_mapped_file(struct elf_file *file, const struct dl_phdr_info *info);
 

@@ -35,7 +35,7 @@ enum {
 
 enum {
     LONGEST_INSTRUCTION = 24, // without the body of an expression
-    REMEMBERED_STATES = 8,
+    REMEMBERED_STATES = 16,
 };
 
 struct machine {
@@ -43,7 +43,13 @@ struct machine {
     uintptr_t location;
     struct cfi_row *row;
     struct cfi_row initial;
-    struct cfi_row remembered[REMEMBERED_STATES];
+    // DWARF does not let the CFA's register or offset be changed alone after an expression.
+    // Hand-written code does it, and libgcc then goes on from the last offset.
+    int64_t cfa_offset;
+    struct {
+        struct cfi_row row;
+        int64_t cfa_offset;
+    } remembered[REMEMBERED_STATES];
     size_t remembered_count;
     struct cfi_rule discarded; // takes the rules of registers that we do not follow
 
@@ -121,7 +127,8 @@ static bool execute_extended(struct machine *machine, uint8_t op) {
         break;
     case OP_SET_LOC:
         machine->location =
-            eh_read_pointer(cursor, machine->entry->pointer_encoding, machine->window_address);
+            eh_read_pointer(cursor, machine->entry->pointer_encoding, machine->window_address) +
+            machine->entry->code_shift;
         break;
     case OP_ADVANCE_LOC1:
     case OP_ADVANCE_LOC2:
@@ -135,28 +142,31 @@ static bool execute_extended(struct machine *machine, uint8_t op) {
     case OP_REMEMBER_STATE:
         if (machine->remembered_count == REMEMBERED_STATES)
             return false;
-        machine->remembered[machine->remembered_count++] = *machine->row;
+        machine->remembered[machine->remembered_count].row = *machine->row;
+        machine->remembered[machine->remembered_count++].cfa_offset = machine->cfa_offset;
         break;
     case OP_RESTORE_STATE:
         if (machine->remembered_count == 0)
             return false;
-        *machine->row = machine->remembered[--machine->remembered_count];
+        *machine->row = machine->remembered[--machine->remembered_count].row;
+        machine->cfa_offset = machine->remembered[machine->remembered_count].cfa_offset;
         break;
     case OP_DEF_CFA:
     case OP_DEF_CFA_SF:
-        cfa->kind = CFI_REGISTER;
-        cfa->source = read_source(machine);
-        cfa->operand =
-            op == OP_DEF_CFA ? (int64_t)cursor_uleb(cursor) : read_factored(machine, true);
-        break;
     case OP_DEF_CFA_REGISTER:
-        cfa->source = read_source(machine);
-        return cfa->kind == CFI_REGISTER;
+        *cfa = (struct cfi_rule){.kind = CFI_REGISTER, .source = read_source(machine)};
+        if (op != OP_DEF_CFA_REGISTER)
+            machine->cfa_offset =
+                op == OP_DEF_CFA ? (int64_t)cursor_uleb(cursor) : read_factored(machine, true);
+        cfa->operand = machine->cfa_offset;
+        break;
     case OP_DEF_CFA_OFFSET:
     case OP_DEF_CFA_OFFSET_SF:
-        cfa->operand =
+        machine->cfa_offset =
             op == OP_DEF_CFA_OFFSET ? (int64_t)cursor_uleb(cursor) : read_factored(machine, true);
-        return cfa->kind == CFI_REGISTER;
+        if (cfa->kind == CFI_REGISTER)
+            cfa->operand = machine->cfa_offset;
+        break;
     case OP_DEF_CFA_EXPRESSION:
         *cfa = read_expression(machine, CFI_IS_EXPRESSION);
         break;
@@ -219,9 +229,18 @@ bool cfi_row_at(const struct memory *memory, const struct eh_entry *entry, uintp
     machine.location = entry->code.start;
     machine.row = row;
     machine.initial = *row;
+    machine.cfa_offset = 0;
     machine.remembered_count = 0;
     if (!run(&machine, memory, entry->initial_program, pc))
         return false;
     machine.initial = *row;
-    return run(&machine, memory, entry->program, pc) && row->cfa.kind != CFI_UNDEFINED;
+    if (!run(&machine, memory, entry->program, pc) || entry->return_register >= REGISTER_COUNT)
+        return false;
+    uint8_t column = (uint8_t)entry->return_register;
+    if (column != REGISTER_PC)
+        row->registers[REGISTER_PC] =
+            row->registers[column].kind == CFI_SAME
+                ? (struct cfi_rule){.kind = CFI_REGISTER, .source = column}
+                : row->registers[column];
+    return row->cfa.kind != CFI_UNDEFINED;
 }

@@ -1,5 +1,5 @@
 // Runs an entry's call frame program up to one address (DWARF 5, section 6.4). Safe in signal
-// context; it needs about 4 KB of stack.
+// context; it needs about 6 KB of stack.
 #pragma once
 
 #include "native/unwind/eh_frame.h"
@@ -27,6 +27,7 @@ struct cfi_row {
     struct cfi_rule registers[REGISTER_COUNT];
 };
 
+// The rule for the return address is that of REGISTER_PC, whichever column the entry keeps it in.
 // Returns false if the program is malformed, or nests its saved states too deeply.
 bool cfi_row_at(const struct memory *memory, const struct eh_entry *entry, uintptr_t pc,
                 struct cfi_row *row);

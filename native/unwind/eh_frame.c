@@ -12,14 +12,17 @@ enum {
     PE_PC_RELATIVE = 0x10,
     PE_DATA_RELATIVE = 0x30,
     PE_RELATION = 0x70,
+    // Every linker writes its table in this encoding, or writes none.
+    PE_TABLE = PE_DATA_RELATIVE | PE_SDATA4,
 };
 
 // The first bytes of an entry, which hold all but its program.
 struct entry_head {
     uint8_t bytes[64];
     struct cursor cursor;
-    uintptr_t base; // of `bytes`
-    uintptr_t end;  // of the entry
+    uintptr_t base;     // of `bytes`
+    uintptr_t end;      // of the entry
+    size_t offset_size; // 8 in 64-bit DWARF
 };
 
 uintptr_t eh_read_pointer(struct cursor *cursor, uint8_t encoding, uintptr_t base) {
@@ -38,13 +41,37 @@ uintptr_t eh_read_pointer(struct cursor *cursor, uint8_t encoding, uintptr_t bas
 }
 
 static bool read_head(const struct memory *memory, uintptr_t address, struct entry_head *head) {
-    uint32_t length;
-    if (!memory_read(memory, &length, address, sizeof length) || length == UINT32_MAX)
+    uint32_t short_length;
+    if (!memory_read(memory, &short_length, address, sizeof short_length))
         return false;
-    head->base = address + sizeof length;
+    uint64_t length = short_length;
+    head->base = address + sizeof short_length;
+    head->offset_size = short_length == UINT32_MAX ? 8 : 4;
+    if (short_length == UINT32_MAX) {
+        if (!memory_read(memory, &length, head->base, sizeof length) || length > UINT32_MAX)
+            return false;
+        head->base += sizeof length;
+    }
     head->end = head->base + length;
     head->cursor = cursor_of(head->bytes, MIN(length, sizeof head->bytes));
     return memory_read(memory, head->bytes, head->base, head->cursor.size);
+}
+
+uintptr_t eh_frame_next(const struct memory *memory, uintptr_t address) {
+    struct entry_head head;
+    return read_head(memory, address, &head) ? head.end : 0;
+}
+
+// Reads an entry's first field. Returns where its common entry is, or 0 if it is one itself.
+static uintptr_t read_link(struct entry_head *head, const struct eh_source *source) {
+    if (!source->debug_frame) {
+        uint64_t distance = cursor_unsigned(&head->cursor, 4);
+        return distance ? head->base - distance : 0;
+    }
+    uint64_t offset = cursor_unsigned(&head->cursor, head->offset_size);
+    return offset == (head->offset_size == 4 ? UINT32_MAX : UINT64_MAX)
+               ? 0
+               : source->debug_frame + offset;
 }
 
 static bool parse_augmentation(struct cursor *data, const char *letters, struct eh_entry *entry) {
@@ -63,17 +90,20 @@ static bool parse_augmentation(struct cursor *data, const char *letters, struct 
     return !data->failed;
 }
 
-static bool parse_cie(const struct memory *memory, uintptr_t address, struct eh_entry *entry,
-                      bool *is_augmented) {
+static bool parse_cie(const struct memory *memory, const struct eh_source *source,
+                      uintptr_t address, struct eh_entry *entry, bool *is_augmented) {
     struct entry_head head;
     struct cursor *cursor = &head.cursor;
-    if (!read_head(memory, address, &head) || cursor_unsigned(cursor, 4) != 0)
+    if (!address || !read_head(memory, address, &head) || read_link(&head, source))
         return false;
     uint8_t version = cursor_byte(cursor);
     const char *letters = (const char *)head.bytes + cursor->at;
     while (cursor_byte(cursor)) {
     }
-    if (cursor->failed || (version != 1 && version != 3))
+    if (cursor->failed || (version != 1 && version != 3 && version != 4))
+        return false;
+    // The sizes of an address and of a segment selector.
+    if (version == 4 && cursor_unsigned(cursor, 2) != sizeof(uintptr_t))
         return false;
     entry->code_alignment = cursor_uleb(cursor);
     entry->data_alignment = cursor_sleb(cursor);
@@ -84,6 +114,8 @@ static bool parse_cie(const struct memory *memory, uintptr_t address, struct eh_
         struct cursor data = cursor_of(cursor_take(cursor, size), size);
         if (cursor->failed || !parse_augmentation(&data, letters + 1, entry))
             return false;
+    } else if (letters[0] == 'S' && !letters[1]) { // in .debug_frame
+        entry->is_signal_frame = true;
     } else if (letters[0]) {
         return false;
     }
@@ -91,21 +123,38 @@ static bool parse_cie(const struct memory *memory, uintptr_t address, struct eh_
     return !cursor->failed;
 }
 
-static bool parse_fde(const struct memory *memory, uintptr_t address, struct eh_entry *entry) {
+bool eh_frame_parse(const struct memory *memory, const struct eh_source *source, uintptr_t address,
+                    struct eh_entry *entry) {
     *entry = (struct eh_entry){.pointer_encoding = PE_ABSOLUTE};
     struct entry_head head;
     struct cursor *cursor = &head.cursor;
     bool is_augmented;
     if (!read_head(memory, address, &head) ||
-        !parse_cie(memory, head.base - cursor_unsigned(cursor, 4), entry, &is_augmented))
+        !parse_cie(memory, source, read_link(&head, source), entry, &is_augmented))
         return false;
-    entry->code.start = eh_read_pointer(cursor, entry->pointer_encoding, head.base);
+    bool is_relative = (entry->pointer_encoding & PE_RELATION) == PE_PC_RELATIVE;
+    entry->code_shift = source->bias + (is_relative ? source->displacement : 0);
+    entry->code.start =
+        eh_read_pointer(cursor, entry->pointer_encoding, head.base) + entry->code_shift;
     entry->code.end =
         entry->code.start + eh_read_pointer(cursor, entry->pointer_encoding & PE_FORMAT, 0);
     if (is_augmented)
         cursor_take(cursor, cursor_uleb(cursor));
     entry->program = (struct eh_range){head.base + cursor->at, head.end};
     return !cursor->failed;
+}
+
+enum eh_status eh_frame_entry_for(const struct memory *memory, const struct eh_source *source,
+                                  uintptr_t address, uintptr_t pc, struct eh_entry *entry) {
+    if (!eh_frame_parse(memory, source, address, entry))
+        return EH_MALFORMED;
+    return pc >= entry->code.start && pc < entry->code.end ? EH_FOUND : EH_NOT_COVERED;
+}
+
+bool eh_frame_has_table(const struct memory *memory, uintptr_t eh_frame_hdr) {
+    uint8_t header[4];
+    return eh_frame_hdr && memory_read(memory, header, eh_frame_hdr, sizeof header) &&
+           header[0] == 1 && header[3] == PE_TABLE;
 }
 
 enum eh_status eh_frame_find(const struct memory *memory, uintptr_t eh_frame_hdr, uintptr_t pc,
@@ -115,8 +164,7 @@ enum eh_status eh_frame_find(const struct memory *memory, uintptr_t eh_frame_hdr
         return EH_NOT_COVERED;
     if (!memory_read(memory, header, eh_frame_hdr, sizeof header) || header[0] != 1)
         return EH_MALFORMED;
-    // Every linker writes its table in this encoding, or writes none.
-    if (header[3] != (PE_DATA_RELATIVE | PE_SDATA4))
+    if (header[3] != PE_TABLE)
         return EH_NOT_COVERED;
     struct cursor cursor = cursor_of(header, sizeof header);
     cursor_take(&cursor, 4);
@@ -138,9 +186,6 @@ enum eh_status eh_frame_find(const struct memory *memory, uintptr_t eh_frame_hdr
             high = middle;
         }
     }
-    if (!fde)
-        return EH_NOT_COVERED;
-    if (!parse_fde(memory, fde, entry))
-        return EH_MALFORMED;
-    return pc >= entry->code.start && pc < entry->code.end ? EH_FOUND : EH_NOT_COVERED;
+    return fde ? eh_frame_entry_for(memory, &(struct eh_source){0}, fde, pc, entry)
+               : EH_NOT_COVERED;
 }

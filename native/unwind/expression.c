@@ -3,6 +3,7 @@
 
 // clang-format off
 enum {
+    OP_ADDR = 0x03, OP_REG0 = 0x50, OP_REG31 = 0x6f, OP_REGX = 0x90,
     OP_DEREF = 0x06, OP_CONST1U = 0x08, OP_CONST8S = 0x0f, OP_CONSTU, OP_CONSTS, OP_DUP, OP_DROP,
     OP_OVER, OP_PICK, OP_SWAP, OP_ROT, OP_ABS = 0x19, OP_AND, OP_DIV, OP_MINUS, OP_MOD, OP_MUL,
     OP_NEG, OP_NOT, OP_OR, OP_PLUS, OP_PLUS_UCONST, OP_SHL, OP_SHR, OP_SHRA, OP_XOR, OP_BRA, OP_EQ,
@@ -64,10 +65,13 @@ static uint64_t load(struct machine *machine, size_t size) {
                : fail(machine);
 }
 
-static uint64_t register_plus_offset(struct machine *machine, uint64_t number) {
-    uint64_t offset = (uint64_t)cursor_sleb(&machine->cursor);
-    return registers_know(machine->registers, number) ? machine->registers->value[number] + offset
+static uint64_t register_value(struct machine *machine, uint64_t number) {
+    return registers_know(machine->registers, number) ? machine->registers->value[number]
                                                       : fail(machine);
+}
+
+static uint64_t register_plus_offset(struct machine *machine, uint64_t number) {
+    return register_value(machine, number) + (uint64_t)cursor_sleb(&machine->cursor);
 }
 
 static void branch(struct machine *machine, bool taken) {
@@ -113,6 +117,8 @@ static uint64_t produce(struct machine *machine, uint8_t op) {
     struct cursor *cursor = &machine->cursor;
     if (op >= OP_LIT0 && op <= OP_LIT31)
         return op - OP_LIT0;
+    if (op >= OP_REG0 && op <= OP_REG31)
+        return register_value(machine, op - OP_REG0);
     if (op >= OP_BREG0 && op <= OP_BREG31)
         return register_plus_offset(machine, op - OP_BREG0);
     if (op >= OP_CONST1U && op <= OP_CONST8S) {
@@ -121,6 +127,8 @@ static uint64_t produce(struct machine *machine, uint8_t op) {
     }
     // clang-format off
     switch (op) {
+    case OP_ADDR:        return cursor_unsigned(cursor, sizeof(uint64_t));
+    case OP_REGX:        return register_value(machine, cursor_uleb(cursor));
     case OP_CONSTU:      return cursor_uleb(cursor);
     case OP_CONSTS:      return (uint64_t)cursor_sleb(cursor);
     case OP_BREGX:       return register_plus_offset(machine, cursor_uleb(cursor));

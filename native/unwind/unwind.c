@@ -2,6 +2,7 @@
 #include "native/unwind/unwind.h"
 
 #include "native/base/hash.h"
+#include "native/unwind/cfi_index.h"
 #include "native/unwind/expression.h"
 
 // Nearly every row says: the CFA is a register plus an offset, the return address is just below
@@ -28,9 +29,12 @@ static uint64_t pack(const struct cfi_row *row) {
     if (pc->kind == CFI_UNDEFINED)
         return PACKED_FIRST_FRAME;
     if (cfa->kind != CFI_REGISTER || cfa->source >= REGISTER_PC ||
-        (uint64_t)cfa->operand > OFFSET_MASK || pc->kind != CFI_AT_OFFSET || pc->operand != -WORD ||
-        row->registers[REGISTER_SP].kind != CFI_SAME)
+        (uint64_t)cfa->operand > OFFSET_MASK || pc->kind != CFI_AT_OFFSET || pc->operand != -WORD)
         return 0;
+    for (unsigned number = 0; number < REGISTER_PC; number++)
+        if (!(REGISTERS_CALLEE_SAVED & REGISTER_BIT(number)) &&
+            row->registers[number].kind != CFI_SAME)
+            return 0;
     uint64_t packed =
         1 | (uint64_t)cfa->source << SOURCE_SHIFT | (uint64_t)cfa->operand << OFFSET_SHIFT;
     unsigned shift = SLOTS_SHIFT;
@@ -50,13 +54,15 @@ static enum unwind_status step_packed(uint64_t packed, const struct memory *memo
     if (packed == PACKED_FIRST_FRAME)
         return UNWIND_FIRST_FRAME;
     unsigned source = packed >> SOURCE_SHIFT & 15;
-    if (!registers_know(registers, source))
+    uint32_t usable = registers->known | registers->carried;
+    if (!(usable & REGISTER_BIT(source)))
         return UNWIND_LOST_REGISTER;
     uintptr_t cfa = registers->value[source] + (packed >> OFFSET_SHIFT & OFFSET_MASK);
     uintptr_t pc;
     if (cfa <= registers_sp(registers) || !memory_read_word(memory, cfa - WORD, &pc))
         return UNWIND_BAD_STACK;
 
+    registers->carried = usable & ~REGISTERS_CALLEE_SAVED;
     registers->known &= REGISTERS_CALLEE_SAVED;
     uint32_t left = REGISTERS_CALLEE_SAVED;
     for (uint64_t slots = packed >> SLOTS_SHIFT; slots; slots >>= SLOT_BITS, left &= left - 1) {
@@ -99,19 +105,24 @@ static bool apply_rule(const struct cfi_rule *rule, const struct memory *memory,
 
 static enum unwind_status step_by_row(const struct cfi_row *row, bool is_signal_frame,
                                       const struct memory *memory, struct registers *registers) {
+    struct registers frame = *registers;
+    frame.known |= frame.carried;
     uintptr_t cfa;
-    if (!apply_rule(&row->cfa, memory, registers, NULL, &cfa))
+    if (!apply_rule(&row->cfa, memory, &frame, NULL, &cfa))
         return UNWIND_LOST_REGISTER;
-    struct registers caller = *registers;
+    struct registers caller = frame;
+    caller.carried = frame.known & ~REGISTERS_CALLEE_SAVED;
     caller.known &= REGISTERS_CALLEE_SAVED;
     caller.interrupted = is_signal_frame;
     registers_set(&caller, REGISTER_SP, cfa);
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         uintptr_t value;
-        if (apply_rule(&row->registers[number], memory, registers, &cfa, &value))
+        if (apply_rule(&row->registers[number], memory, &frame, &cfa, &value)) {
             registers_set(&caller, number, value);
-        else if (row->registers[number].kind != CFI_SAME)
+        } else if (row->registers[number].kind != CFI_SAME) {
             caller.known &= ~REGISTER_BIT(number);
+            caller.carried &= ~REGISTER_BIT(number);
+        }
     }
     if (!registers_know(&caller, REGISTER_PC) || !registers_know(&caller, REGISTER_SP))
         return UNWIND_BAD_STACK;
@@ -137,11 +148,10 @@ enum unwind_status unwind_step(struct unwind_cache *cache, const struct module *
 
     struct eh_entry entry;
     struct cfi_row row;
-    enum eh_status status = eh_frame_find(memory, module->eh_frame_hdr, site, &entry);
+    enum eh_status status = cfi_index_find(memory, module, site, &entry);
     if (status == EH_NOT_COVERED)
         return UNWIND_NO_DATA;
-    if (status != EH_FOUND || entry.return_register != REGISTER_PC ||
-        !cfi_row_at(memory, &entry, site, &row))
+    if (status != EH_FOUND || !cfi_row_at(memory, &entry, site, &row))
         return UNWIND_BAD_DATA;
     packed = entry.is_signal_frame ? 0 : pack(&row);
     if (!packed)

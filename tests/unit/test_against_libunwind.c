@@ -11,14 +11,16 @@
 #include "native/unwind/unwind.h"
 
 enum {
-    TRAP_FLAG = 0x100
+    TRAP_FLAG = 0x100,
+    FRAMES_BY_CODE = 3,
 };
 
 static struct registry *registry;
 static struct unwind_cache cache;
 static volatile bool is_stepping;
 static struct {
-    size_t stacks, frames, differing, misled, looked_ahead, looked_ahead_wrongly;
+    size_t stacks, frames, differing, misled, by_exit, by_frame_pointer, by_code_wrongly;
+    uintptr_t first_wrong_pc;
     uintptr_t first_differing_pc;
 } counts;
 
@@ -35,16 +37,23 @@ static bool stands_at(unw_cursor_t *cursor, const struct registers *registers) {
 }
 
 // Following the instructions must lead where the unwind data does, if it leads anywhere.
-static void compare_lookahead(const struct module *module, struct registers registers) {
-    struct registers expected = registers;
+static void compare_steps_by_code(const struct module *module, const struct registers *frame) {
+    struct registers expected = *frame;
     struct module caller;
     if (unwind_step(&cache, module, NULL, &expected) != UNWIND_STEPPED ||
-        !module_map_find(registry_map(registry), NULL, registers_pc(&expected), &caller) ||
-        !no_data_step(module, NULL, &registers))
+        !module_map_find(registry_map(registry), NULL, registers_pc(&expected), &caller))
         return;
-    counts.looked_ahead++;
-    counts.looked_ahead_wrongly += registers_pc(&registers) != registers_pc(&expected) ||
-                                   registers_sp(&registers) != registers_sp(&expected);
+    for (int way = 0; way < 2; way++) {
+        struct registers found = *frame;
+        if (!(way ? no_data_step_by_frame_pointer : no_data_step_by_exit)(module, NULL, &found))
+            continue;
+        ++*(way ? &counts.by_frame_pointer : &counts.by_exit);
+        if ((registers_pc(&found) != registers_pc(&expected) ||
+             registers_sp(&found) != registers_sp(&expected) ||
+             registers_fp(&found) != registers_fp(&expected)) &&
+            counts.by_code_wrongly++ == 0)
+            counts.first_wrong_pc = registers_pc(frame) - module->bias;
+    }
 }
 
 static bool agrees(ucontext_t *context) {
@@ -53,7 +62,7 @@ static bool agrees(ucontext_t *context) {
     struct module module;
     unw_init_local2(&cursor, context, UNW_INIT_SIGNAL_FRAME);
     registers_from_context(&registers, context);
-    for (bool is_leaf = true;; is_leaf = false, counts.frames++) {
+    for (int depth = 0;; depth++, counts.frames++) {
         if (!stands_at(&cursor, &registers))
             return false;
         // Some of glibc's arithmetic pushes registers without saying so, and misleads both alike.
@@ -61,8 +70,8 @@ static bool agrees(ucontext_t *context) {
             counts.misled++;
             return true;
         }
-        if (is_leaf)
-            compare_lookahead(&module, registers);
+        if (depth < FRAMES_BY_CODE)
+            compare_steps_by_code(&module, &registers);
         enum unwind_status status = unwind_step(&cache, &module, NULL, &registers);
         int more = unw_step(&cursor);
         if (status != UNWIND_STEPPED || more <= 0)
@@ -122,8 +131,10 @@ START_TEST(same_frames_at_every_instruction) {
     ck_assert_uint_gt(counts.stacks, 5000);
     ck_assert_uint_lt(counts.misled, counts.stacks / 50);
     ck_assert_uint_gt(counts.frames, 8 * counts.stacks);
-    ck_assert_uint_gt(counts.looked_ahead, counts.stacks / 5);
-    ck_assert_uint_eq(counts.looked_ahead_wrongly, 0);
+    ck_assert_uint_gt(counts.by_exit, 2 * counts.stacks);
+    ck_assert_uint_gt(counts.by_frame_pointer, counts.stacks / 50);
+    ck_assert_msg(counts.by_code_wrongly == 0, "%zu wrong steps without unwind data, first at %#zx",
+                  counts.by_code_wrongly, counts.first_wrong_pc);
 }
 END_TEST
 

@@ -2,6 +2,7 @@
 #include "tests/unit/unit.h"
 
 #include "native/base/hash.h"
+#include "native/unwind/no_data.h"
 #include "native/unwind/unwind.h"
 
 enum {
@@ -77,6 +78,13 @@ static const struct {
     {PROGRAM("\x0e\x00\x09\x10\x00"), 0, UNWIND_STEPPED, STACK, 0x777, STACK + 0x100},
     // rbp is saved where rbp points, as in a realigned frame.
     {PROGRAM("\x10\x06\x02\x76\x00"), 0, UNWIND_STEPPED, STACK + 8, STACK + 1, STACK + 0x101},
+    // A register after an expression goes on from the last offset, as in libgcc.
+    {PROGRAM("\x0e\x20\x0f\x01\x30\x0d\x06"), 0, UNWIND_STEPPED, STACK + 0x120, STACK + 0x119,
+     STACK + 0x100},
+    // The CFA is DW_OP_reg6 + 16; rbp is the CFA - 16, and then the value of an expression.
+    {PROGRAM("\x0f\x03\x56\x23\x10\x14\x06\x02"), 0, UNWIND_STEPPED, STACK + 0x110, STACK + 0x109,
+     STACK + 0x100},
+    {PROGRAM("\x16\x06\x02\x38\x22"), 0, UNWIND_STEPPED, STACK + 8, STACK + 1, STACK + 16},
     {PROGRAM("\x07\x10"), 0, UNWIND_FIRST_FRAME},
     {PROGRAM(""), CODE_SIZE, UNWIND_NO_DATA},
     {PROGRAM("\x0d\x03"), 0, UNWIND_LOST_REGISTER},
@@ -98,6 +106,70 @@ START_TEST(steps_by_the_rules) {
         ck_assert_uint_eq(registers_fp(&registers), cases[_i].fp);
         ck_assert(!registers_know(&registers, REGISTER_RAX));
     }
+}
+END_TEST
+
+// The callee at 0 leaves rax alone, saves it or gives it up. Its caller's CFA is rax + 8.
+START_TEST(callers_rule_uses_a_scratch_register) {
+    static const struct {
+        char program[8];
+        enum unwind_status status;
+        uintptr_t sp;
+    } ways[] = {
+        {"\0\0\x41\x0d\0", UNWIND_STEPPED, STACK + 0x208},
+        {"\x80\x03\x41\x0d\0", UNWIND_STEPPED, STACK + 0x308},
+        {"\x07\0\x41\x0d\0", UNWIND_LOST_REGISTER, STACK + 8},
+    };
+    build(ways[_i].program, sizeof ways[_i].program);
+    put(STACK, CODE + 2, 8);
+    put(STACK - 16, STACK + 0x300, 8);
+    for (int pass = 0; pass < 2; pass++) {
+        struct registers registers;
+        registers_return_to(&registers, CODE, STACK, 0);
+        registers_set(&registers, REGISTER_RAX, STACK + 0x200);
+        registers.interrupted = true;
+        ck_assert_int_eq(unwind_step(&cache, &module, &memory, &registers), UNWIND_STEPPED);
+        ck_assert_int_eq(unwind_step(&cache, &module, &memory, &registers), ways[_i].status);
+        ck_assert_uint_eq(registers_sp(&registers), ways[_i].sp);
+    }
+}
+END_TEST
+
+// Code without unwind data, whose frame waits at `offset`, after a call. A return address lies in
+// each word of the stack, so only the checks keep a step from going wrong.
+static const struct {
+    const char *code;
+    size_t size;
+    uintptr_t offset;
+    uintptr_t fp;
+    uintptr_t sp; // the caller's; 0 for no step
+} bare[] = {
+#define CALL "\xe8\0\1\0\0"
+    // sub rsp, 24; call; call; add rsp, 24; ret
+    {PROGRAM("\x48\x83\xec\x18" CALL CALL "\x48\x83\xc4\x18\xc3"), 9, 0, STACK + 32},
+    // push rbx; call; pop rbx; jmp [rip]
+    {PROGRAM("\x53" CALL "\x5b\xff\x25\0\0\0\0"), 6, 0, STACK + 16},
+    // A switch: push rbx; call; jmp [rax * 8]
+    {PROGRAM("\x53" CALL "\xff\x24\xc5\0\0\0\0"), 6, 0, 0},
+    // The call never returns, and another function follows: push rbx; pop rbx; ret
+    {PROGRAM("\x53" CALL "\x53\x5b\xc3"), 6, 0, 0},
+    // An endless loop: push rbp; mov rbp, rsp; sub rsp, 16; call; jmp back
+    {PROGRAM("\x55\x48\x89\xe5\x48\x83\xec\x10" CALL "\xeb\xf9"), 13, STACK + 16, STACK + 32},
+    // The same loop without a frame pointer, after a function that has one and called it.
+    {PROGRAM("\x55\x48\x89\xe5" CALL "\x53" CALL "\xeb\xf9"), 15, STACK + 16, 0},
+    // rbp points to a local: push rbp; sub rsp, 16; mov rbp, rsp; call; jmp back
+    {PROGRAM("\x55\x48\x83\xec\x10\x48\x89\xe5" CALL "\xeb\xf9"), 13, STACK, 0},
+};
+
+START_TEST(steps_without_data_only_where_it_is_sure) {
+    memcpy(space + CODE, bare[_i].code, bare[_i].size);
+    memcpy(space + CODE + 0x400, "\xff\xd0", 3); // call rax
+    for (size_t address = STACK; address < sizeof space; address += 8)
+        put(address, CODE + 0x402, 8);
+    struct registers registers;
+    registers_return_to(&registers, CODE + bare[_i].offset, STACK, bare[_i].fp);
+    bool stepped = no_data_step(&module, &memory, &registers);
+    ck_assert_uint_eq(stepped ? registers_sp(&registers) : 0, bare[_i].sp);
 }
 END_TEST
 
@@ -143,6 +215,8 @@ END_TEST
 
 SUITE("unwind") {
     tcase_add_loop_test(tests, steps_by_the_rules, 0, ARRAY_LEN(cases));
+    tcase_add_loop_test(tests, callers_rule_uses_a_scratch_register, 0, 3);
+    tcase_add_loop_test(tests, steps_without_data_only_where_it_is_sure, 0, ARRAY_LEN(bare));
     tcase_add_test(tests, program_longer_than_the_window);
     tcase_add_test(tests, corrupt_data_never_steps_down_the_stack);
 }

@@ -15,15 +15,16 @@ struct value {
 struct path {
     struct registers registers;
     size_t store_count; // its stores are the first so many of the search's list
+    bool has_passed_call;
 };
 
 struct search {
     const struct memory *memory;
     const struct lookahead_plan *plan;
     struct path path;
-    struct path postponed[12];
+    struct path postponed[24];
     size_t postponed_count;
-    uintptr_t branches[64]; // each is followed once, which ends loops
+    uintptr_t branches[128]; // each is followed once, which ends loops
     size_t branch_count;
     struct {
         uintptr_t address;
@@ -111,15 +112,17 @@ static struct value read_operand(const struct search *search, const struct instr
 
 // Offers the exit whose return address is `words` above the stack pointer. If that is not at the
 // very top, the caller's fp is saved just below it.
-static enum outcome offer(struct search *search, enum lookahead_way way, size_t words,
-                          uintptr_t target) {
+static enum outcome offer(struct search *search, struct lookahead_exit how, size_t words) {
     struct value slot = plus(get(search, REGISTER_SP), words * WORD);
     if (!slot.known)
         return DEAD_END;
     struct lookahead_exit *exit = &search->exit;
     struct value below = load(search, plus(slot, -WORD));
-    *exit = (struct lookahead_exit){way, &search->path.registers, target, below.bits,
-                                    search->path.registers};
+    *exit = how;
+    exit->state = &search->path.registers;
+    exit->popped = below.bits;
+    exit->has_passed_call = search->path.has_passed_call;
+    exit->caller = search->path.registers;
     struct value fp = words > 0 ? below : get(search, REGISTER_FP);
     registers_return_to(&exit->caller, load(search, slot).bits, slot.bits + WORD,
                         fp.known ? fp.bits : 0);
@@ -135,7 +138,8 @@ static enum outcome branch(struct search *search, int64_t distance, bool is_cond
     uintptr_t next = registers_pc(&search->path.registers);
     uintptr_t target = next + (uintptr_t)distance;
     if (!in_range(search, target))
-        return is_conditional ? GO_ON : offer(search, LOOKAHEAD_JUMP_OUT, 0, 0);
+        return is_conditional ? GO_ON
+                              : offer(search, (struct lookahead_exit){LOOKAHEAD_JUMP_OUT}, 0);
     for (size_t i = 0; i < search->branch_count; i++)
         if (search->branches[i] == next)
             return DEAD_END;
@@ -157,6 +161,7 @@ static enum outcome branch(struct search *search, int64_t distance, bool is_cond
 static enum outcome call(struct search *search) {
     search->path.registers.known &=
         REGISTERS_CALLEE_SAVED | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC);
+    search->path.has_passed_call = true;
     return search->plan->stop_at_calls ? DEAD_END : GO_ON;
 }
 
@@ -173,7 +178,7 @@ static enum outcome move(struct search *search, const struct instruction *in, bo
     if (to == REGISTER_FP && from == REGISTER_SP && !in->is_memory && in->is_wide) {
         struct value saved = load(search, get(search, REGISTER_SP));
         if (saved.known && saved.bits == get(search, REGISTER_FP).bits &&
-            offer(search, LOOKAHEAD_NEW_FRAME, 1, 0) == ACCEPTED)
+            offer(search, (struct lookahead_exit){LOOKAHEAD_NEW_FRAME}, 1) == ACCEPTED)
             return ACCEPTED;
     }
     set(search, to, !in->is_wide ? unknown : to_reg ? read_operand(search, in) : get(search, reg));
@@ -205,6 +210,14 @@ static void forget_operand(struct search *search, const struct instruction *in) 
         set(search, dwarf_number(in->base), unknown);
 }
 
+static enum outcome jump_indirectly(struct search *search, const struct instruction *in) {
+    struct lookahead_exit how = {in->is_memory ? LOOKAHEAD_JUMP_BY_MEMORY
+                                               : LOOKAHEAD_JUMP_BY_REGISTER};
+    how.target = in->is_memory ? 0 : read_operand(search, in).bits;
+    how.is_by_import = in->base == INSTRUCTION_NO_REGISTER && in->index == INSTRUCTION_NO_REGISTER;
+    return offer(search, how, 0);
+}
+
 static enum outcome execute_group_ff(struct search *search, const struct instruction *in) {
     enum {
         CALL = 2,
@@ -215,9 +228,7 @@ static enum outcome execute_group_ff(struct search *search, const struct instruc
     case CALL:
         return call(search);
     case JUMP:
-        return in->is_memory
-                   ? offer(search, LOOKAHEAD_JUMP_BY_MEMORY, 0, 0)
-                   : offer(search, LOOKAHEAD_JUMP_BY_REGISTER, 0, read_operand(search, in).bits);
+        return jump_indirectly(search, in);
     case PUSH:
         return push(search, read_operand(search, in));
     default:
@@ -299,7 +310,7 @@ static enum outcome execute_one_byte(struct search *search, const struct instruc
     case 0xff:
         return execute_group_ff(search, in);
     case 0xc3:
-        return offer(search, LOOKAHEAD_RETURN, 0, 0);
+        return offer(search, (struct lookahead_exit){LOOKAHEAD_RETURN}, 0);
     case 0xc2: // ret that pops arguments
     case 0xc8: // enter
     case 0xcc: // int3
@@ -335,7 +346,8 @@ static enum outcome execute(struct search *search) {
     uintptr_t pc = registers_pc(&search->path.registers);
     struct instruction in;
     if (pc == plan->goal)
-        return offer(search, LOOKAHEAD_ARRIVAL, plan->frame_size / WORD - 1, 0);
+        return offer(search, (struct lookahead_exit){LOOKAHEAD_ARRIVAL},
+                     plan->frame_size / WORD - 1);
     if (!in_range(search, pc) || !instruction_decode(search->memory, pc, &in))
         return DEAD_END;
     search->path.registers.value[REGISTER_PC] += in.length;
@@ -349,7 +361,7 @@ bool lookahead_run(const struct memory *memory, const struct lookahead_plan *pla
     struct search search; // not zeroed: most of it is never used
     search.memory = memory;
     search.plan = plan;
-    search.path = (struct path){*registers, 0};
+    search.path = (struct path){.registers = *registers};
     search.postponed_count = search.branch_count = 0;
     for (unsigned left = plan->budget; left > 0; left--) {
         enum outcome outcome = execute(&search);

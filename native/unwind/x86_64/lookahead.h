@@ -2,7 +2,7 @@
 //
 // Only what moves the stack is modelled, and conditions are not: every path out of a function must
 // leave the stack as it found it, so any one will do. Stores go to a private list. The caller
-// judges each exit that is found. Safe in signal context; it needs about 5 KB of stack.
+// judges each exit that is found. Safe in signal context; it needs about 8 KB of stack.
 #pragma once
 
 #include "native/base/memory.h"
@@ -22,6 +22,8 @@ struct lookahead_exit {
     const struct registers *state; // on reaching the instruction
     uintptr_t target;              // of a jump by register; 0 if unknown
     uintptr_t popped;              // the word just below the stack pointer; 0 if unknown
+    bool is_by_import;             // a jump through a pointer at a fixed address
+    bool has_passed_call;
     // The caller, on the assumption that a jump is a tail call. Its pc is 0 if unknown.
     struct registers caller;
 };

@@ -31,6 +31,9 @@ enum {
 struct registers {
     uintptr_t value[REGISTER_COUNT];
     uint32_t known; // pc and sp always are
+    // Registers that a callee was free to change, with their values in that callee. They are right
+    // if the frame's unwind data relies on them, as hand-written code does over its own calls.
+    uint32_t carried;
     // True: pc is the next instruction of interrupted code. False: it is a return address, which
     // may lie just past the end of the calling function.
     bool interrupted;
@@ -70,7 +73,7 @@ static inline uintptr_t registers_site(const struct registers *registers) {
 // Makes the frame one that waits at the return address `pc`, with nothing else known.
 static inline void registers_return_to(struct registers *registers, uintptr_t pc, uintptr_t sp,
                                        uintptr_t fp) {
-    registers->known = 0;
+    registers->known = registers->carried = 0;
     registers->interrupted = false;
     registers_set(registers, REGISTER_PC, pc);
     registers_set(registers, REGISTER_SP, sp);
@@ -84,6 +87,7 @@ static inline void registers_from_context(struct registers *registers, const uco
     for (unsigned i = 0; i < REGISTER_COUNT; i++)
         registers->value[i] = (uintptr_t)context->uc_mcontext.gregs[slots[i]];
     registers->known = REGISTER_BIT(REGISTER_COUNT) - 1;
+    registers->carried = 0;
     registers->interrupted = true;
 }
 
