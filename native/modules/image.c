@@ -92,8 +92,7 @@ void image_hold_file(struct image *image, const struct dl_phdr_info *info) {
     uintptr_t header = image->layout.eh_frame_hdr;
     if (!header || !eh_frame_has_table(NULL, info->dlpi_addr + header))
         image->eh_frame_index = cfi_index_of_eh_frame(&image->file, &image->layout);
-    if (!image->debug_frame_index)
-        image->debug_frame_index = cfi_index_of_debug_frame(&image->file, &image->layout);
+    image->debug_frame_index = cfi_index_of_debug_frame(&image->file, &image->layout);
 }
 
 void image_release_file(struct image *image) {
@@ -101,7 +100,6 @@ void image_release_file(struct image *image) {
     cfi_index_destroy(image->eh_frame_index);
     cfi_index_destroy(image->debug_frame_index);
     image->eh_frame_index = image->debug_frame_index = 0;
-    image->has_sought_debug_frame = false;
 }
 
 static size_t uuid_length(const char *text) {

@@ -17,7 +17,6 @@ struct image {
     struct elf_file file;     // `data` is NULL if we do not hold it
     uintptr_t eh_frame_index; // held as long as the file
     uintptr_t debug_frame_index;
-    bool has_sought_debug_frame; // in a separate debug file
     unsigned unloaded_rounds;
 };
 

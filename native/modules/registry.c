@@ -8,6 +8,7 @@
 #include "native/base/pages.h"
 #include "native/base/vec.h"
 #include "native/modules/loader_lock.h"
+#include "native/unwind/cfi_index.h"
 
 enum {
     ROUNDS_BEFORE_RELEASE = 4
@@ -22,6 +23,12 @@ struct loaded {
 
 typedef VEC(struct loaded) loaded_list;
 
+// The first so many objects in the loader's list.
+struct prefix {
+    size_t count;
+    uint64_t hash;
+};
+
 // All but `map` is guarded by the loader lock.
 struct registry {
     struct module_map *map;
@@ -34,6 +41,8 @@ struct registry {
     VEC(uint32_t) unloaded; // images that still hold their file
 
     struct loader_counts counts;
+    struct prefix listed;     // what `loaded` was made from
+    size_t first_unannounced; // its place in the loader's list, or less
     bool has_unannounced;
     bool busy; // our own malloc may call dlsym, and so come back here
 };
@@ -43,6 +52,7 @@ struct refresh {
     uint64_t relocated_up_to; // objects first seen at or before this count are relocated
     uint64_t added;
     bool has_unannounced;
+    struct prefix passed; // in this pass over the loader's list
     loaded_list next;
     size_t kept;
     bool failed;
@@ -83,8 +93,13 @@ static uint32_t image_for(struct registry *registry, const struct dl_phdr_info *
     return id;
 }
 
+static void pass(struct prefix *prefix, const struct dl_phdr_info *info) {
+    *prefix = (struct prefix){prefix->count + 1, hash_add(prefix->hash, (uintptr_t)info->dlpi_phdr)};
+}
+
 static int collect(struct dl_phdr_info *info, size_t size, void *argument) {
     struct refresh *refresh = argument;
+    pass(&refresh->passed, info);
     struct loaded now = {.first_seen = refresh->added,
                          .name_hash = hash_bytes(0, info->dlpi_name, strlen(info->dlpi_name))};
     struct elf_build_id build_id;
@@ -128,6 +143,40 @@ static void publish(struct registry *registry) {
     module_map_publish(registry->map, registry->loaded.count);
 }
 
+static int collect_appended(struct dl_phdr_info *info, size_t size, void *argument) {
+    struct refresh *refresh = argument;
+    const struct prefix *listed = &refresh->registry->listed;
+    if (refresh->passed.count >= listed->count)
+        return collect(info, size, argument);
+    pass(&refresh->passed, info);
+    return refresh->passed.count == listed->count && refresh->passed.hash != listed->hash;
+}
+
+// Takes in objects that have only been appended, without touching the pages of thousands of others.
+// Returns false if the list has changed in another way, as it does for a filter library.
+static bool extend(struct registry *registry, struct loader_counts counts) {
+    struct refresh refresh = {.registry = registry, .added = counts.added};
+    loaded_list *list = &registry->loaded;
+    bool done = counts.removed == registry->counts.removed && list->count > 0 &&
+                dl_iterate_phdr(collect_appended, &refresh) == 0 && !refresh.failed &&
+                list->count + refresh.next.count <= MODULE_MAP_CAPACITY &&
+                VEC_RESERVE(list, list->count + refresh.next.count);
+    for (size_t i = 0; done && i < refresh.next.count; i++) {
+        size_t at = list->count++;
+        for (; at > 0 && compare_loaded(&list->items[at - 1], &refresh.next.items[i]) > 0; at--)
+            list->items[at] = list->items[at - 1];
+        list->items[at] = refresh.next.items[i];
+    }
+    VEC_DEINIT(&refresh.next);
+    if (done) {
+        registry->listed = refresh.passed;
+        registry->counts = counts;
+        registry->has_unannounced = true;
+        publish(registry);
+    }
+    return done;
+}
+
 static void rebuild(struct refresh *refresh, struct loader_counts counts) {
     struct registry *registry = refresh->registry;
     dl_iterate_phdr(collect, refresh);
@@ -150,6 +199,8 @@ static void rebuild(struct refresh *refresh, struct loader_counts counts) {
 
     VEC_DEINIT(&registry->loaded);
     registry->loaded = next;
+    registry->listed = refresh->passed;
+    registry->first_unannounced = 0;
     registry->counts = counts;
     registry->has_unannounced = true;
     publish(registry);
@@ -167,16 +218,21 @@ static int announce(struct dl_phdr_info *info, size_t size, void *argument) {
     struct refresh *refresh = argument;
     struct module module;
     struct elf_build_id build_id;
+    size_t place = refresh->passed.count++;
+    if (place < refresh->registry->first_unannounced)
+        return 0;
     struct loaded *loaded = image_inspect(info, &module, &build_id)
                                 ? find_loaded(&refresh->registry->loaded, &module)
                                 : NULL;
-    if (!loaded || loaded->announced)
-        return 0;
-    loaded->announced = is_relocated(refresh, loaded);
-    if (loaded->announced)
-        refresh->registry->listener(info);
-    else
-        refresh->registry->has_unannounced = true;
+    if (loaded && !loaded->announced) {
+        loaded->announced = is_relocated(refresh, loaded);
+        if (loaded->announced)
+            refresh->registry->listener(info);
+        else
+            refresh->registry->has_unannounced = true;
+    }
+    if (!refresh->registry->has_unannounced && place < refresh->registry->listed.count)
+        refresh->registry->first_unannounced = place + 1;
     return 0;
 }
 
@@ -187,10 +243,11 @@ static void refresh_locked(void *argument, struct loader_counts counts) {
         return;
     registry->busy = true;
     refresh->added = counts.added;
-    if (counts.added != registry->counts.added || counts.removed != registry->counts.removed)
+    if ((counts.added != registry->counts.added || counts.removed != registry->counts.removed) && !extend(registry, counts))
         rebuild(refresh, counts);
     if (registry->has_unannounced && registry->listener && !refresh->failed) {
         registry->has_unannounced = false;
+        refresh->passed.count = 0;
         dl_iterate_phdr(announce, refresh);
         refresh->has_unannounced = registry->has_unannounced;
     }
@@ -259,6 +316,53 @@ const struct image *registry_image(struct registry *registry, uint32_t id, struc
     *file = lookup.file;
     *bias = lookup.bias;
     return lookup.image;
+}
+
+struct offer {
+    struct registry *registry;
+    uint32_t id;
+    uintptr_t index; // 0 once the image has it
+};
+
+static void offer_locked(void *argument, struct loader_counts counts) {
+    struct offer *offer = argument;
+    struct image *image = offer->registry->images.items[offer->id - 1];
+    if (image->debug_frame_index || !image->file.data)
+        return;
+    image->debug_frame_index = offer->index;
+    offer->index = 0;
+    publish(offer->registry);
+}
+
+void registry_offer_debug_file(struct registry *registry, uint32_t id, const struct elf_file *file) {
+    struct lookup lookup = {.registry = registry, .id = id};
+    run_after_forks(look_up_locked, &lookup);
+    struct offer offer = {registry, id, cfi_index_of_debug_frame(file, &lookup.image->layout)};
+    if (offer.index)
+        run_after_forks(offer_locked, &offer);
+    cfi_index_destroy(offer.index);
+}
+
+struct start {
+    struct registry *registry;
+    uint32_t id;
+    uint64_t offset;
+};
+
+static void find_start_locked(void *argument, struct loader_counts counts) {
+    struct start *start = argument;
+    const struct image *image = start->registry->images.items[start->id - 1];
+    struct module indexes = {.eh_frame_index = image->eh_frame_index,
+                             .debug_frame_index = image->debug_frame_index};
+    struct eh_entry entry;
+    if (cfi_index_find(NULL, &indexes, start->offset, &entry) == EH_FOUND)
+        start->offset = entry.code.start;
+}
+
+uint64_t registry_indexed_start(struct registry *registry, uint32_t id, uint64_t offset) {
+    struct start start = {registry, id, offset};
+    run_after_forks(find_start_locked, &start);
+    return start.offset;
 }
 
 struct release {
