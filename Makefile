@@ -57,7 +57,7 @@ $(COMMAND): $(call objects_of,$(filter agent/cli/%,$(SOURCES))) $(BUILD)/obj/all
 $(BUILD)/obj/%.o: % Makefile | check-tools
 	@mkdir -p $(@D)
 	@echo "  CC  $<"
-	@$(CC) $(AGENT_FLAGS) $(CFLAGS) -Wa,-I$(BUILD) -MMD -c $< -o $@
+	@$(CC) $(AGENT_FLAGS) $(CFLAGS) -Wa,-I$(BUILD) -MMD -MP -c $< -o $@
 
 demo:
 	@tests/setup/packages.sh install build

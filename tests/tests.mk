@@ -55,7 +55,7 @@ UNIT_OBJECTS := $(addprefix $(BUILD)/sanitized/,\
 $(BUILD)/sanitized/%.o: % Makefile | check-tools
 	@mkdir -p $(@D)
 	@echo "  CC  $< (sanitized)"
-	@$(CC) $(AGENT_FLAGS) $(SANITIZE) -Wa,-I$(BUILD) -MMD -c $< -o $@
+	@$(CC) $(AGENT_FLAGS) $(SANITIZE) -Wa,-I$(BUILD) -MMD -MP -c $< -o $@
 
 $(BUILD)/tests/unit: $(UNIT_OBJECTS)
 	@mkdir -p $(@D)

@@ -22,8 +22,7 @@ bool collapsed_render(struct buffer *out, const struct profile *profile,
             format_add_on_one_line(out, view_label(&view, path[depth]), true);
             buffer_add_byte(out, depth > 0 ? ';' : ' ');
         }
-        buffer_printf(out, "%" PRIu64 "\n",
-                      leaf->self * (options->total ? (uint64_t)profile->interval_ns : 1));
+        buffer_printf(out, "%" PRIu64 "\n", options->total ? leaf->self_weight : leaf->self);
     }
     return !out->failed;
 }

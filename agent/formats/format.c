@@ -7,7 +7,8 @@ static const struct format formats[] = {
     {"text", {NULL}, text_render},
     {"flamegraph", {".html", ".htm"}, html_render},
     {"collapsed", {".collapsed", ".folded"}, collapsed_render},
-    {"jfr", {".jfr"}, NULL},
+    {"jfr", {".jfr"}, jfr_render, true},
+    {"summary", {NULL}, summary_render},
 };
 
 const struct format *format_by_name(const char *name) {

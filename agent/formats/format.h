@@ -5,7 +5,7 @@
 
 struct format_options {
     struct view_options view;
-    bool total; // nanoseconds, not samples
+    bool total; // weights, not samples
     const char *title;
     double min_width_percent;
     bool inverted;
@@ -16,10 +16,11 @@ struct format_options {
 struct format {
     const char *name;
     const char *extensions[2];
-    // Appends the whole file. Returns false when memory runs out. NULL for JFR, which is written as
-    // the recording goes; see jfr.h.
+    // Puts the whole file into an empty buffer. Returns false when memory runs out.
     bool (*render)(struct buffer *out, const struct profile *profile,
                    const struct format_options *options);
+    // It takes each sample's own time from the timeline, where the profile keeps one.
+    bool wants_timeline;
 };
 
 // Returns NULL for an unknown name.
@@ -31,6 +32,10 @@ bool collapsed_render(struct buffer *out, const struct profile *profile,
                       const struct format_options *options);
 bool html_render(struct buffer *out, const struct profile *profile,
                  const struct format_options *options);
+bool jfr_render(struct buffer *out, const struct profile *profile,
+                const struct format_options *options);
+bool summary_render(struct buffer *out, const struct profile *profile,
+                    const struct format_options *options);
 bool text_render(struct buffer *out, const struct profile *profile,
                  const struct format_options *options);
 

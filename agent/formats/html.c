@@ -38,19 +38,21 @@ static void add_member(struct buffer *out, const char *name, const char *text) {
 // Only integers are printed, because the host's locale decides how printf writes a fraction.
 static void add_header(struct buffer *out, const struct profile *profile,
                        const struct format_options *options) {
+    struct profile_event event =
+        profile->events.count ? *profile_event(profile, 1) : (struct profile_event){0};
     buffer_printf(out,
                   "{\"version\":%d,\"pid\":%d,\"startMs\":%" PRId64 ",\"durationMs\":%" PRId64
                   ",\"intervalNs\":%" PRId64,
                   HTML_DATA_VERSION, profile->pid, profile->start_epoch_ns / 1000000,
-                  profile->duration_ns / 1000000, profile->interval_ns);
+                  profile->duration_ns / 1000000, event.interval);
     buffer_printf(out, ",\"minWidthPpm\":%" PRId64 ",\"icicle\":%s",
                   (int64_t)(options->min_width_percent * 1e4),
                   options->inverted != options->view.reverse ? "true" : "false");
     add_member(out, "title", options->title ? options->title : "CPU profile");
     add_member(out, "command", profile_text(profile, profile->command));
     add_member(out, "jvm", profile_text(profile, profile->jvm_version));
-    add_member(out, "event", profile_text(profile, profile->event));
-    add_member(out, "engine", profile_text(profile, profile->engine));
+    add_member(out, "event", profile_text(profile, event.name));
+    add_member(out, "engine", profile_text(profile, event.engine));
     buffer_add_text(out, ",\"notes\":[");
     VEC_EACH (note, &profile->notes) {
         buffer_add_text(out, note == profile->notes.items ? "" : ",");
@@ -72,9 +74,10 @@ static void add_quality(struct buffer *out, const struct profile *profile,
 }
 
 static void add_tree(struct buffer *out, const struct view *view) {
-    buffer_add_text(out, ",\"kinds\":[\"interpreted\",\"c1\",\"c2\",\"inlined\",\"java\","
-                         "\"native\",\"jvm\",\"stub\",\"kernel\",\"marker\",\"thread\"]");
-    _Static_assert(FRAME_KIND_COUNT == 11, "name the new kind above");
+    buffer_add_text(
+        out, ",\"kinds\":[\"interpreted\",\"c1\",\"c2\",\"inlined\",\"java\","
+             "\"native\",\"native\",\"jvm\",\"stub\",\"kernel\",\"marker\",\"thread\",\"thread\"]");
+    _Static_assert(FRAME_KIND_COUNT == 13, "name the new kind above");
     buffer_add_text(out, ",\n\"labels\":[\"all\"");
     for (uint32_t id = 1; id < string_pool_end(&view->labels); id++) {
         buffer_add_byte(out, ',');
@@ -100,7 +103,7 @@ bool html_render(struct buffer *out, const struct profile *profile,
                  const struct format_options *options) {
     AUTO_VIEW struct view view = {0};
     AUTO_QUALITY struct quality quality = {0};
-    if (!view_init(&view, profile, &options->view) || !quality_init(&quality, profile))
+    if (!view_init(&view, profile, &options->view) || !quality_init(&quality, profile, view.event))
         return false;
     const char *page = add_page_until(out, viewer_page, "/*STYLE*/");
     buffer_add_text(out, viewer_style);

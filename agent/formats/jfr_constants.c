@@ -1,5 +1,9 @@
 #include "agent/formats/jfr_constants.h"
 
+#include <string.h>
+
+#include "native/base/hash.h"
+
 // Readers know these by number.
 enum frame_type {
     TYPE_INTERPRETED,
@@ -13,7 +17,8 @@ enum frame_type {
 
 enum {
     MODIFIER_NATIVE = 0x100,
-    TID_LIMIT = 1 << 22, // the kernel's
+    TID_LIMIT = 1 << 22,       // the kernel's
+    SOURCE_NAME_IDS = 1 << 30, // where the ids of classes from jfr_constants_class start
 };
 
 // Whether this constant is still to be written. The caller must then write it.
@@ -58,12 +63,58 @@ static uint32_t class_named(struct jfr_constants *constants, const struct profil
     return id;
 }
 
-// A native function is a method whose class is its library.
+static void add_binary_name(struct buffer *out, const char *name) {
+    static const char *const primitives[] = {"Zboolean", "Bbyte", "Cchar",  "Sshort",
+                                             "Iint",     "Jlong", "Ffloat", "Ddouble"};
+    size_t length = strlen(name);
+    for (; length > 2 && strncmp(name + length - 2, "[]", 2) == 0; length -= 2)
+        buffer_add_byte(out, '[');
+    bool is_array = name[length];
+    for (size_t i = 0; is_array && i < ARRAY_LEN(primitives); i++) {
+        if (strlen(primitives[i] + 1) == length && strncmp(name, primitives[i] + 1, length) == 0) {
+            buffer_add_byte(out, primitives[i][0]);
+            return;
+        }
+    }
+    buffer_add_text(out, is_array ? "L" : "");
+    for (size_t i = 0; i < length; i++)
+        buffer_add_byte(out, name[i] == '.' ? '/' : name[i]);
+    buffer_add_text(out, is_array ? ";" : "");
+}
+
+uint32_t jfr_constants_class(struct jfr_constants *constants, const struct profile *profile,
+                             uint32_t text) {
+    uint32_t id = SOURCE_NAME_IDS + text;
+    if (is_new(constants, JFR_CLASS, id)) {
+        AUTO_BUFFER struct buffer name = {0};
+        add_binary_name(&name, profile_text(profile, text));
+        add(constants, JFR_SYMBOL, id, JFR_VALUES({.text = buffer_text(&name)}));
+        add(constants, JFR_CLASS, id, JFR_VALUES({0}, {id}, {0}, {0}));
+    }
+    return id;
+}
+
+// Readers know only their own frame types, and no source files. So a native function is a method
+// for each of its kinds and files, which an event describes.
 static uint32_t method(struct jfr_constants *constants, const struct profile *profile,
-                       uint32_t id) {
+                       const struct profile_frame *frame) {
+    static const char *const kinds[FRAME_KIND_COUNT] = {[FRAME_NATIVE_INLINED] = "inlined",
+                                                        [FRAME_JVM] = "jvm",
+                                                        [FRAME_STUB] = "stub",
+                                                        [FRAME_MARKER] = "marker",
+                                                        [FRAME_DETAIL] = "detail"};
+    const char *kind = kinds[frame->kind];
+    uint64_t key =
+        hash_add(hash_word(kind ? frame->kind : 0), idmap_pair(frame->function, frame->file));
+    uint32_t id = idmap_get(&constants->method_ids, key);
+    if (!id) {
+        id = (uint32_t)constants->method_ids.count + 1;
+        constants->out_of_memory |= !idmap_put(&constants->method_ids, key, id);
+    }
     if (!is_new(constants, JFR_METHOD, id))
         return id;
-    const struct profile_function *function = profile_function(profile, id);
+    const struct profile_function *function = profile_function(profile, frame->function);
+    // A native function's class is its library.
     uint32_t owner = class_named(constants, profile,
                                  function->module ? profile_module(profile, function->module)->name
                                                   : function->class_name);
@@ -72,7 +123,12 @@ static uint32_t method(struct jfr_constants *constants, const struct profile *pr
                                               : native_descriptor(constants);
     add(constants, JFR_METHOD, id,
         JFR_VALUES({owner}, {name}, {descriptor},
-                   {function->signature ? function->modifiers : MODIFIER_NATIVE}, {false}));
+                   {frame_kind_is_java(frame->kind) ? function->modifiers : MODIFIER_NATIVE},
+                   {false}));
+    if (kind || frame->file)
+        jfr_add_event(&constants->events, JFR_NATIVE_METHOD,
+                      JFR_VALUES({0}, {id}, {.text = kind ? kind : "native"},
+                                 {.text = profile_text(profile, frame->file)}));
     return id;
 }
 
@@ -84,6 +140,8 @@ static enum frame_type type_of(const struct profile *profile, const struct profi
                                                               [FRAME_INLINED] = TYPE_INLINED,
                                                               [FRAME_JAVA] = TYPE_JIT,
                                                               [FRAME_NATIVE] = TYPE_NATIVE,
+                                                              [FRAME_NATIVE_INLINED] = TYPE_NATIVE,
+                                                              [FRAME_DETAIL] = TYPE_NATIVE,
                                                               [FRAME_JVM] = TYPE_CPP,
                                                               [FRAME_STUB] = TYPE_NATIVE,
                                                               [FRAME_KERNEL] = TYPE_KERNEL,
@@ -104,22 +162,42 @@ uint32_t jfr_constants_stack(struct jfr_constants *constants, const struct profi
         const struct profile_frame *frame =
             profile_frame(profile, profile_stack(profile, id)->frame);
         jfr_add_fields(&constants->pools[JFR_STACK_TRACE].bytes, JFR_STACK_FRAME,
-                       JFR_VALUES({method(constants, profile, frame->function)}, {frame->line},
+                       JFR_VALUES({method(constants, profile, frame)}, {frame->line},
                                   {MAX(frame->offset, 0)}, {type_of(profile, frame)}));
     }
     return stack;
 }
 
-uint32_t jfr_constants_thread(struct jfr_constants *constants, const struct profile *profile,
-                              uint32_t thread) {
+// jfr-converter shows the constant's id as the tid. A tid that comes round again needs another.
+static uint32_t thread_id(struct jfr_constants *constants, uint32_t thread, int32_t tid) {
     uint32_t id = idmap_get(&constants->thread_ids, thread);
     if (id)
         return id;
-    // jfr-converter shows the constant's id as the tid. A tid that comes round again needs another.
+    bool is_free = tid > 0 && tid < TID_LIMIT && !idmap_get(&constants->taken_tids, (uint32_t)tid);
+    id = is_free ? (uint32_t)tid : TID_LIMIT + thread;
+    constants->out_of_memory |=
+        !idmap_put(&constants->thread_ids, thread, id) || !idmap_put(&constants->taken_tids, id, 1);
+    return id;
+}
+
+uint32_t jfr_constants_labels(struct jfr_constants *constants, const struct profile *profile,
+                              uint32_t labels) {
+    for (uint32_t id = labels; id && is_new(constants, JFR_LABEL_SET, id);
+         id = profile_label(profile, id)->parent) {
+        const struct profile_label *label = profile_label(profile, id);
+        add(constants, JFR_LABEL_SET, id,
+            JFR_VALUES({.text = profile_text(profile, label->key)},
+                       {.text = profile_text(profile, label->value)}, {label->parent}));
+    }
+    return labels;
+}
+
+uint32_t jfr_constants_thread(struct jfr_constants *constants, const struct profile *profile,
+                              uint32_t thread) {
     const struct profile_thread *names = profile_thread(profile, thread);
-    for (id = (uint32_t)names->tid; id == 0 || !is_new(constants, JFR_THREAD, id);)
-        id = MAX(id + 1, TID_LIMIT + thread);
-    constants->out_of_memory |= !idmap_put(&constants->thread_ids, thread, id);
+    uint32_t id = thread_id(constants, thread, names->tid);
+    if (!is_new(constants, JFR_THREAD, id))
+        return id;
     // Readers show the Java name, and nothing for a thread without one.
     const char *shown = profile_text(profile, names->java_name ? names->java_name : names->os_name);
     add(constants, JFR_THREAD, id,
@@ -134,6 +212,8 @@ static void add_fixed_constants(struct jfr_constants *constants) {
     if (!is_new(constants, JFR_THREAD_STATE, JFR_STATE_DEFAULT))
         return;
     add(constants, JFR_THREAD_STATE, JFR_STATE_DEFAULT, JFR_VALUES({.text = "STATE_DEFAULT"}));
+    add(constants, JFR_THREAD_STATE, JFR_STATE_RUNNABLE, JFR_VALUES({.text = "STATE_RUNNABLE"}));
+    add(constants, JFR_THREAD_STATE, JFR_STATE_SLEEPING, JFR_VALUES({.text = "STATE_SLEEPING"}));
     for (uint32_t id = 0; id < ARRAY_LEN(descriptions); id++)
         add(constants, JFR_FRAME_TYPE, id, JFR_VALUES({.text = descriptions[id]}));
 }
@@ -167,7 +247,20 @@ bool jfr_constants_add_checkpoint(struct jfr_constants *constants, struct buffer
     return true;
 }
 
+void jfr_constants_add_events(struct jfr_constants *constants, struct buffer *out) {
+    buffer_add(out, constants->events.data, constants->events.size);
+    out->failed |= constants->events.failed;
+    constants->events.size = 0;
+}
+
+void jfr_constants_start_chunk(struct jfr_constants *constants) {
+    idmap_deinit(&constants->written);
+}
+
 void jfr_constants_deinit(struct jfr_constants *constants) {
+    idmap_deinit(&constants->taken_tids);
+    idmap_deinit(&constants->method_ids);
+    buffer_deinit(&constants->events);
     idmap_deinit(&constants->written);
     idmap_deinit(&constants->thread_ids);
     for (size_t type = 0; type < JFR_TYPE_END; type++)

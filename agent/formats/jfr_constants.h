@@ -6,8 +6,12 @@
 
 // A zeroed one has written nothing.
 struct jfr_constants {
-    struct idmap written;    // by type and id
+    struct idmap written; // by type and id
+    // These ids hold for all chunks, since the JDK's reader keeps constants from one to the next.
     struct idmap thread_ids; // by the profile's thread
+    struct idmap taken_tids;
+    struct idmap method_ids; // by function, kind and file
+    struct buffer events;    // that describe the constants
     struct {
         struct buffer bytes;
         size_t count;
@@ -15,17 +19,29 @@ struct jfr_constants {
     bool out_of_memory;
 };
 
-enum {
-    JFR_STATE_DEFAULT = 1 // a thread state, which jfr-converter takes for CPU time
+// jfr-converter takes the first for CPU time, and the others for wall-clock time.
+enum jfr_state {
+    JFR_STATE_DEFAULT = 1,
+    JFR_STATE_RUNNABLE,
+    JFR_STATE_SLEEPING
 };
 
 void jfr_constants_deinit(struct jfr_constants *constants);
+void jfr_constants_start_chunk(struct jfr_constants *constants);
 
 // Each returns the id to put in an event.
 uint32_t jfr_constants_stack(struct jfr_constants *constants, const struct profile *profile,
                              uint32_t stack);
 uint32_t jfr_constants_thread(struct jfr_constants *constants, const struct profile *profile,
                               uint32_t thread);
+uint32_t jfr_constants_labels(struct jfr_constants *constants, const struct profile *profile,
+                              uint32_t labels);
+// `text` is a class as Java source spells it.
+uint32_t jfr_constants_class(struct jfr_constants *constants, const struct profile *profile,
+                             uint32_t text);
+
+// Appends the events that describe the new constants.
+void jfr_constants_add_events(struct jfr_constants *constants, struct buffer *out);
 
 // Appends a checkpoint with all that is new. `distance` is the offset of the checkpoint before it,
 // relative to this one, or 0 for the first. Returns false, appending nothing, if nothing is new.

@@ -33,6 +33,15 @@ struct type {
 #define START_TIME                                                                                 \
     { "startTime", JFR_LONG, PLAIN, "Start Time", JFR_TIMESTAMP, "TICKS" }
 
+#define DURATION                                                                                   \
+    { "duration", JFR_LONG, PLAIN, "Duration", JFR_TIMESPAN, "TICKS" }
+#define EVENT_THREAD                                                                               \
+    { "eventThread", JFR_THREAD, POOLED, "Event Thread" }
+#define STACK_TRACE                                                                                \
+    { "stackTrace", JFR_STACK_TRACE, POOLED, "Stack Trace" }
+#define ADDRESS                                                                                    \
+    { "address", JFR_LONG, PLAIN, "Address", JFR_MEMORY_ADDRESS }
+
 // jfr-converter reads the fields of the JDK's types by position, so their order is fixed.
 // clang-format off
 static const struct type types[JFR_TYPE_END] = {
@@ -61,12 +70,16 @@ static const struct type types[JFR_TYPE_END] = {
         {"descriptor", JFR_SYMBOL, POOLED}, {"modifiers", JFR_INT}, {"hidden", JFR_BOOLEAN}}},
     [JFR_PACKAGE] = {"jdk.types.Package", .fields = {{"name", JFR_SYMBOL, POOLED}}},
     [JFR_SYMBOL] = {"jdk.types.Symbol", .fields = {{"string", JFR_STRING}}},
+    [JFR_LABEL_SET] = {"straddle.types.Label", .fields = {
+        {"key", JFR_STRING}, {"value", JFR_STRING}, {"parent", JFR_LABEL_SET, POOLED}}},
 
     [JFR_LABEL] = {"jdk.jfr.Label", ANNOTATION, .fields = {{"value", JFR_STRING}}},
     [JFR_CATEGORY] = {"jdk.jfr.Category", ANNOTATION, .fields = {{"value", JFR_STRING, ARRAY}}},
     [JFR_CONTENT_TYPE] = {"jdk.jfr.ContentType", ANNOTATION},
     [JFR_TIMESTAMP] = {"jdk.jfr.Timestamp", ANNOTATION, .fields = {{"value", JFR_STRING}}},
     [JFR_PERCENTAGE] = {"jdk.jfr.Percentage", ANNOTATION},
+    [JFR_TIMESPAN] = {"jdk.jfr.Timespan", ANNOTATION, .fields = {{"value", JFR_STRING}}},
+    [JFR_DATA_AMOUNT] = {"jdk.jfr.DataAmount", ANNOTATION, .fields = {{"value", JFR_STRING}}},
     [JFR_MEMORY_ADDRESS] = {"jdk.jfr.MemoryAddress", ANNOTATION},
 
     [JFR_EXECUTION_SAMPLE] = {"jdk.ExecutionSample", EVENT, "Method Profiling Sample", "Java Virtual Machine", {
@@ -107,6 +120,57 @@ static const struct type types[JFR_TYPE_END] = {
     [JFR_NOTE] = {"straddle.Note", EVENT, "Note", "Straddle", {
         START_TIME,
         {"message", JFR_STRING, PLAIN, "Message"}}},
+    [JFR_ALLOCATION] = {"jdk.ObjectAllocationInNewTLAB", EVENT, "Allocation in new TLAB", "Java Application", {
+        START_TIME, EVENT_THREAD, STACK_TRACE,
+        {"objectClass", JFR_CLASS, POOLED, "Object Class"},
+        {"allocationSize", JFR_LONG, PLAIN, "Allocation Size", JFR_DATA_AMOUNT, "BYTES"},
+        {"tlabSize", JFR_LONG, PLAIN, "TLAB Size", JFR_DATA_AMOUNT, "BYTES"}}},
+    [JFR_MONITOR_ENTER] = {"jdk.JavaMonitorEnter", EVENT, "Java Monitor Blocked", "Java Application", {
+        START_TIME, DURATION, EVENT_THREAD, STACK_TRACE,
+        {"monitorClass", JFR_CLASS, POOLED, "Monitor Class"},
+        {"previousOwner", JFR_THREAD, POOLED, "Previous Monitor Owner"},
+        ADDRESS}},
+    [JFR_THREAD_PARK] = {"jdk.ThreadPark", EVENT, "Java Thread Park", "Java Application", {
+        START_TIME, DURATION, EVENT_THREAD, STACK_TRACE,
+        {"parkedClass", JFR_CLASS, POOLED, "Class Parked On"},
+        {"timeout", JFR_LONG, PLAIN, "Park Timeout", JFR_TIMESPAN, "NANOSECONDS"},
+        {"until", JFR_LONG, PLAIN, "Park Until", JFR_TIMESTAMP, "MILLISECONDS_SINCE_EPOCH"},
+        ADDRESS}},
+    [JFR_MALLOC] = {"profiler.Malloc", EVENT, "malloc", "Native Memory", {
+        START_TIME, EVENT_THREAD, STACK_TRACE, ADDRESS,
+        {"size", JFR_LONG, PLAIN, "Size", JFR_DATA_AMOUNT, "BYTES"}}},
+    [JFR_FREE] = {"profiler.Free", EVENT, "free", "Native Memory", {
+        START_TIME, EVENT_THREAD, STACK_TRACE, ADDRESS}},
+    [JFR_NATIVE_LOCK] = {"profiler.NativeLock", EVENT, "Native Lock", "Native Locks", {
+        START_TIME, DURATION, EVENT_THREAD, STACK_TRACE, ADDRESS}},
+    [JFR_EVENT] = {"straddle.Event", EVENT, "Sampled Event", "Straddle", {
+        START_TIME,
+        {"id", JFR_INT, PLAIN, "Id"},
+        {"name", JFR_STRING, PLAIN, "Name"},
+        {"unit", JFR_STRING, PLAIN, "Unit"},
+        {"interval", JFR_LONG, PLAIN, "Interval"},
+        {"engine", JFR_STRING, PLAIN, "Engine"},
+        {"carrier", JFR_STRING, PLAIN, "Carrier"}}},
+    [JFR_SAMPLE] = {"straddle.Sample", EVENT, "Sample", "Straddle", {
+        START_TIME, EVENT_THREAD, STACK_TRACE,
+        {"event", JFR_INT, PLAIN, "Sampled Event"},
+        {"samples", JFR_LONG, PLAIN, "Samples"},
+        {"weight", JFR_LONG, PLAIN, "Weight"}}},
+    [JFR_LABELS] = {"straddle.Labels", EVENT, "Labels", "Straddle", {
+        START_TIME, EVENT_THREAD,
+        {"event", JFR_INT, PLAIN, "Sampled Event"},
+        {"labels", JFR_LABEL_SET, POOLED, "Labels"}}},
+    [JFR_NATIVE_METHOD] = {"straddle.NativeMethod", EVENT, "Native Method", "Straddle", {
+        START_TIME,
+        {"method", JFR_METHOD, POOLED, "Method"},
+        {"kind", JFR_STRING, PLAIN, "Kind"},
+        {"file", JFR_STRING, PLAIN, "Source File"}}},
+    [JFR_COUNTER] = {"straddle.Counter", EVENT, "Counter", "Straddle", {
+        START_TIME,
+        {"group", JFR_STRING, PLAIN, "Group"},
+        {"subject", JFR_STRING, PLAIN, "Subject"},
+        {"name", JFR_STRING, PLAIN, "Name"},
+        {"value", JFR_LONG, PLAIN, "Value"}}},
 };
 // clang-format on
 
@@ -280,7 +344,10 @@ void jfr_add_metadata(struct buffer *out) {
                 2, 0);
 
     size_t start = jfr_begin_event(out, JFR_METADATA);
-    buffer_add(out, (const uint8_t[]){0, 0, 1}, 3); // its time, duration and id
+    buffer_add(out, (const uint8_t[]){0, 0}, 2); // its time and duration
+    // The JDK's reader keeps the types of the chunk before unless the id differs, so this one is
+    // far from those of the JDK's recorder.
+    jfr_add_number(out, 0x53545241);
     jfr_add_number(out, string_pool_end(&tree.texts));
     for (uint32_t id = 0; id < string_pool_end(&tree.texts); id++)
         add_string(out, string_pool_get(&tree.texts, id));

@@ -32,12 +32,12 @@ static void add_line(struct buffer *out, const char *text) {
 }
 
 static void add_summary(struct buffer *out, const struct profile *profile,
-                        const struct quality *quality) {
+                        const struct profile_event *event, const struct quality *quality) {
     buffer_printf(out, "--- Execution profile ---\n%-20s: %d ", "Process", profile->pid);
     add_line(out, profile_text(profile, profile->command));
     buffer_printf(out, "%-20s: %s every %g ms, by %s\n", "Event",
-                  profile_text(profile, profile->event), (double)profile->interval_ns / 1e6,
-                  profile_text(profile, profile->engine));
+                  profile_text(profile, event->name), (double)event->interval / 1e6,
+                  profile_text(profile, event->engine));
     buffer_printf(out, "%-20s: %.2f s\n", "Duration", (double)profile->duration_ns / 1e9);
     buffer_printf(out, "%-20s: %" PRIu64 "\n", "Total samples", quality->total);
     buffer_printf(out, "%-20s: %" PRIu64 " (%.2f%%)\n", "Whole stacks", quality->whole,
@@ -104,10 +104,12 @@ bool text_render(struct buffer *out, const struct profile *profile,
     view_options.reverse = false;
     AUTO_VIEW struct view view = {0};
     AUTO_QUALITY struct quality quality = {0};
-    if (!view_init(&view, profile, &view_options) || !quality_init(&quality, profile))
+    if (!view_init(&view, profile, &view_options) || !quality_init(&quality, profile, view.event))
         return false;
-    add_summary(out, profile, &quality);
-    uint64_t interval_ns = (uint64_t)profile->interval_ns;
+    struct profile_event event =
+        view.event ? *profile_event(profile, view.event) : (struct profile_event){0};
+    add_summary(out, profile, &event, &quality);
+    uint64_t interval_ns = (uint64_t)event.interval;
     return add_traces(out, &view, interval_ns, options->traces) &&
            add_flat(out, &view, interval_ns, options->flat) && !out->failed;
 }

@@ -18,26 +18,36 @@ enum {
 // JVMTI callbacks take no argument of ours.
 static struct {
     struct hotspot vm;
+    JavaVM *java_vm;
+    jvmtiEnv *jvmti;
+    _Atomic enum {
+        JVM_STARTING,
+        JVM_RUNNING,
+        JVM_ENDED
+    } state;
+    bool (*_Atomic watchers[4])(struct hotspot *, jvmtiEnv *, jclass);
     struct jvm_listener listener;
     atomic_bool makes_ids;
     atomic_bool is_resting;
     pthread_mutex_t stubs_lock;
     jfieldID _Atomic thread_id_field;
     jfieldID _Atomic thread_address_field;
-} jvm = {.stubs_lock = PTHREAD_MUTEX_INITIALIZER};
+} jvm = {.is_resting = true, .stubs_lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void set_event(jvmtiEnv *jvmti, jvmtiEvent event, bool enabled) {
     (*jvmti)->SetEventNotificationMode(jvmti, enabled ? JVMTI_ENABLE : JVMTI_DISABLE, event, NULL);
 }
 
-static void name_thread(jvmtiEnv *jvmti, JNIEnv *env, jthread thread, pid_t tid) {
+static void name_thread(jvmtiEnv *jvmti, JNIEnv *env, jthread thread, pid_t tid,
+                        uintptr_t java_thread) {
     jvmtiThreadInfo info;
     jfieldID id_field = jvm.thread_id_field;
     if (jvm.is_resting || !id_field ||
         (*jvmti)->GetThreadInfo(jvmti, thread, &info) != JVMTI_ERROR_NONE)
         return;
     if (info.name)
-        jvm.listener.thread_named(tid, info.name, (*env)->GetLongField(env, thread, id_field));
+        jvm.listener.thread_named(tid, info.name, (*env)->GetLongField(env, thread, id_field),
+                                  java_thread);
     (*jvmti)->Deallocate(jvmti, (unsigned char *)info.name);
     (*env)->DeleteLocalRef(env, info.thread_group);
     (*env)->DeleteLocalRef(env, info.context_class_loader);
@@ -48,7 +58,7 @@ static void name_all_threads(jvmtiEnv *jvmti, JNIEnv *env) {
     const struct layout *layout = &jvm.vm.layout;
     jint count;
     jthread *threads;
-    if (!jvm.vm.is_recognised || !jvm.thread_address_field ||
+    if (jvm.is_resting || !jvm.vm.is_recognised || !jvm.thread_address_field ||
         (*jvmti)->GetAllThreads(jvmti, &count, &threads) != JVMTI_ERROR_NONE)
         return;
     (*env)->EnsureLocalCapacity(env, count + 16);
@@ -60,7 +70,7 @@ static void name_all_threads(jvmtiEnv *jvmti, JNIEnv *env) {
             thread ? guard_int(guard_word(thread + layout->thread_os_thread) + layout->os_thread_id)
                    : 0;
         if (tid > 0 && (*env)->GetLongField(env, threads[i], jvm.thread_address_field))
-            name_thread(jvmti, env, threads[i], tid);
+            name_thread(jvmti, env, threads[i], tid, thread);
         (*env)->DeleteLocalRef(env, threads[i]);
     }
     (*jvmti)->Deallocate(jvmti, (unsigned char *)threads);
@@ -73,19 +83,43 @@ static jfieldID find_thread_field(JNIEnv *env, const char *name) {
     return field;
 }
 
+// Returns whether further classes are wanted.
+static bool visit_class(jvmtiEnv *jvmti, jclass class) {
+    bool wants_more = jvm.makes_ids && method_ids_make(&jvm.vm, jvmti, class);
+    for (size_t i = 0; i < ARRAY_LEN(jvm.watchers); i++) {
+        bool (*watch)(struct hotspot *, jvmtiEnv *, jclass) = jvm.watchers[i];
+        if (watch && !watch(&jvm.vm, jvmti, class))
+            jvm.watchers[i] = NULL;
+        wants_more |= jvm.watchers[i] != NULL;
+    }
+    return wants_more;
+}
+
+void jvm_watch_classes(bool (*watch)(struct hotspot *, jvmtiEnv *, jclass)) {
+    for (size_t i = 0; watch && i < ARRAY_LEN(jvm.watchers); i++)
+        if (!jvm.watchers[i]) {
+            jvm.watchers[i] = watch;
+            watch = NULL;
+        }
+}
+
+// The event stays on between recordings, so that each class is visited once.
 static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *env, jthread thread, jclass class) {
-    if (jvm.is_resting || !method_ids_make(&jvm.vm, jvmti, class))
+    if (!visit_class(jvmti, class))
         set_event(jvmti, JVMTI_EVENT_CLASS_PREPARE, false);
 }
 
-static void make_ids_for_loaded_classes(jvmtiEnv *jvmti, JNIEnv *env) {
+static void visit_loaded_classes(jvmtiEnv *jvmti, JNIEnv *env) {
     jint count;
     jclass *classes;
     if ((*jvmti)->GetLoadedClasses(jvmti, &count, &classes) != JVMTI_ERROR_NONE)
         return;
     (*env)->EnsureLocalCapacity(env, count + 16); // or -Xcheck:jni warns
     for (jint i = 0; i < count; i++) {
-        method_ids_make(&jvm.vm, jvmti, classes[i]);
+        jint status = 0;
+        (*jvmti)->GetClassStatus(jvmti, classes[i], &status);
+        if (status & JVMTI_CLASS_STATUS_PREPARED)
+            visit_class(jvmti, classes[i]);
         (*env)->DeleteLocalRef(env, classes[i]);
     }
     (*jvmti)->Deallocate(jvmti, (unsigned char *)classes);
@@ -93,21 +127,19 @@ static void make_ids_for_loaded_classes(jvmtiEnv *jvmti, JNIEnv *env) {
 
 static void JNICALL on_thread_start(jvmtiEnv *jvmti, JNIEnv *env, jthread thread) {
     hotspot_announced_env = env;
-    name_thread(jvmti, env, thread, (pid_t)syscall(SYS_gettid));
+    intptr_t offset = jvm.vm.env_offset;
+    name_thread(jvmti, env, thread, (pid_t)syscall(SYS_gettid),
+                offset ? (uintptr_t)env - (uintptr_t)offset : 0);
 }
 
 static void JNICALL on_thread_end(jvmtiEnv *jvmti, JNIEnv *env, jthread thread) {
     hotspot_announced_env = NULL;
-    name_thread(jvmti, env, thread, (pid_t)syscall(SYS_gettid));
+    name_thread(jvmti, env, thread, (pid_t)syscall(SYS_gettid), 0);
 }
 
-static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *env, jthread thread) {
-    if (jvm.makes_ids)
-        make_ids_for_loaded_classes(jvmti, env);
+static void learn_of_threads(JNIEnv *env, void *unused) {
     jvm.thread_id_field = find_thread_field(env, "tid");
     jvm.thread_address_field = find_thread_field(env, "eetop");
-    on_thread_start(jvmti, env, thread);
-
     bool outer = guard_begin(NULL);
     uintptr_t own = hotspot_current_thread(&jvm.vm);
     if (own) {
@@ -115,12 +147,21 @@ static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *env, jthread thread) {
         jvm.vm.env_offset = (intptr_t)((uintptr_t)env - own);
     }
     guard_end(outer);
+}
+
+static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *env, jthread thread) {
+    jvm.state = JVM_RUNNING;
+    if (!jvm.is_resting)
+        visit_loaded_classes(jvmti, env);
+    learn_of_threads(env, NULL);
+    on_thread_start(jvmti, env, thread);
     name_all_threads(jvmti, env);
 }
 
 static void JNICALL on_vm_death(jvmtiEnv *jvmti, JNIEnv *env) {
     name_all_threads(jvmti, env);
     jvm.listener.dying();
+    jvm.state = JVM_ENDED;
 }
 
 // Only the JVM's permanent routines are kept. Other generated code has a blob, and a name, each.
@@ -132,7 +173,8 @@ static void JNICALL on_dynamic_code(jvmtiEnv *jvmti, const char *name, const voi
     SCOPED_LOCK(&jvm.stubs_lock);
     bool outer = guard_begin(NULL);
     code_cache_read(&cache, &vm->layout);
-    if (vm->stub_count < ARRAY_LEN(vm->stubs) &&
+    const struct named_stub *known = hotspot_find_stub(vm, (uintptr_t)address);
+    if (vm->stub_count < ARRAY_LEN(vm->stubs) && !(known && known->start == (uintptr_t)address) &&
         code_cache_find_blob(&cache, &vm->layout, (uintptr_t)address, &blob) &&
         strncmp((const char *)blob.name, "StubRoutines", 12) == 0 &&
         strcmp((const char *)blob.name, name) != 0) {
@@ -217,36 +259,117 @@ static bool enable_events(jvmtiEnv *jvmti, struct error *error) {
     set_event(jvmti, JVMTI_EVENT_VM_DEATH, true);
     set_event(jvmti, JVMTI_EVENT_THREAD_START, true);
     set_event(jvmti, JVMTI_EVENT_THREAD_END, true);
-    set_event(jvmti, JVMTI_EVENT_CLASS_LOAD, jvm.makes_ids);
-    set_event(jvmti, JVMTI_EVENT_CLASS_PREPARE, jvm.makes_ids);
     set_event(jvmti,
               recognised ? JVMTI_EVENT_DYNAMIC_CODE_GENERATED : JVMTI_EVENT_COMPILED_METHOD_LOAD,
               true);
     return true;
 }
 
-bool jvm_connect(JavaVM *java_vm, struct jvm_listener listener, bool wants_asgct,
-                 struct jvm_info *info, struct error *error) {
-    jvmtiEnv *jvmti;
-    if ((*java_vm)->GetEnv(java_vm, (void **)&jvmti, JVMTI_VERSION_1_0) != JNI_OK)
-        return error_set(error, "this JVM has no JVMTI");
-    void *methods = pages_reserve(METHOD_TABLE_SIZE);
-    if (!methods)
-        return error_set(error, "out of memory for the method table");
-    jvm.vm.methods = record_table_init(methods, METHOD_TABLE_SIZE, METHOD_TABLE_BUCKETS);
-    jvm.listener = listener;
+bool jvm_run(void (*function)(JNIEnv *, void *), void *argument) {
+    JavaVM *java_vm = jvm.java_vm;
+    JNIEnv *env = NULL;
+    if (!java_vm || jvm.state == JVM_ENDED)
+        return false;
+    if (jvm.state == JVM_STARTING) {
+        function(NULL, argument);
+        return true;
+    }
+    bool attaches = (*java_vm)->GetEnv(java_vm, (void **)&env, JNI_VERSION_1_6) != JNI_OK;
+    JavaVMAttachArgs thread = {JNI_VERSION_1_6, "straddle", NULL};
+    if (attaches &&
+        (*java_vm)->AttachCurrentThreadAsDaemon(java_vm, (void **)&env, &thread) != JNI_OK)
+        return false;
+    if ((*env)->PushLocalFrame(env, 64) == JNI_OK) {
+        function(env, argument);
+        (*env)->PopLocalFrame(env, NULL);
+    }
+    if (attaches)
+        (*java_vm)->DetachCurrentThread(java_vm);
+    return true;
+}
 
-    *info = (struct jvm_info){.vm = &jvm.vm, .guard_policy = GUARD_OVER_HANDLER};
+struct connection {
+    struct jvm_info *info;
+    struct error *error;
+    bool is_made;
+};
+
+static bool connect_jvmti(JNIEnv *env, struct jvm_info *info, struct error *error) {
+    jvmtiEnv *jvmti;
+    if ((*jvm.java_vm)->GetEnv(jvm.java_vm, (void **)&jvmti, JVMTI_VERSION_1_0) != JNI_OK)
+        return error_set(error, "this JVM has no JVMTI");
+    jvm.jvmti = jvmti;
+    info->java_version = java_version(jvmti);
     read_property(jvmti, "java.vm.name", info->name, sizeof info->name);
     read_property(jvmti, "java.vm.version", info->version, sizeof info->version);
     read_property(jvmti, "sun.java.command", info->command, sizeof info->command);
     inspect_library(jvmti, info);
     if (jvm.vm.is_recognised)
         adapt_to_flags(info);
-    jvm.makes_ids = wants_asgct || !jvm.vm.is_recognised;
-    return enable_events(jvmti, error);
+    guard_set_policy(info->guard_policy);
+    if (env)
+        learn_of_threads(env, NULL);
+    if (!enable_events(jvmti, error))
+        return false;
+    if (env && jvm.vm.is_recognised)
+        (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
+    return true;
+}
+
+static void connect_with_env(JNIEnv *env, void *argument) {
+    struct connection *connection = argument;
+    connection->is_made = connect_jvmti(env, connection->info, connection->error);
+}
+
+bool jvm_connect(JavaVM *java_vm, struct jvm_listener listener, bool is_running,
+                 struct jvm_info *info, struct error *error) {
+    void *methods = jvm.vm.methods ? NULL : pages_reserve(METHOD_TABLE_SIZE);
+    if (methods)
+        jvm.vm.methods = record_table_init(methods, METHOD_TABLE_SIZE, METHOD_TABLE_BUCKETS);
+    if (!jvm.vm.methods)
+        return error_set(error, "out of memory for the method table");
+    jvm.listener = listener;
+    jvm.java_vm = java_vm;
+    jvm.state = is_running ? JVM_RUNNING : JVM_STARTING;
+    *info = (struct jvm_info){.java_vm = java_vm,
+                              .vm = &jvm.vm,
+                              .was_running = is_running,
+                              .guard_policy = GUARD_OVER_HANDLER};
+    struct connection connection = {info, error};
+    error_set(error, "the JVM would not take the calling thread");
+    jvm_run(connect_with_env, &connection);
+    return connection.is_made;
+}
+
+static void wake(JNIEnv *env, void *wants_asgct) {
+    static bool has_visited; // under the caller's lock, as recordings start one at a time
+    bool begins_ids = !jvm.makes_ids && (*(bool *)wants_asgct || !jvm.vm.is_recognised);
+    jvm.is_resting = false;
+    if (begins_ids) {
+        jvm.makes_ids = true;
+        set_event(jvm.jvmti, JVMTI_EVENT_CLASS_LOAD, true);
+    }
+    if (begins_ids || !has_visited) {
+        set_event(jvm.jvmti, JVMTI_EVENT_CLASS_PREPARE, true);
+        if (env)
+            visit_loaded_classes(jvm.jvmti, env);
+    }
+    has_visited = true;
+    if (env)
+        name_all_threads(jvm.jvmti, env);
+}
+
+void jvm_wake(bool wants_asgct) {
+    jvm_run(wake, &wants_asgct);
 }
 
 void jvm_rest(void) {
     jvm.is_resting = true;
+}
+
+void jvm_name_threads(void) {
+    JNIEnv *env;
+    if (jvm.state == JVM_RUNNING &&
+        (*jvm.java_vm)->GetEnv(jvm.java_vm, (void **)&env, JNI_VERSION_1_6) == JNI_OK)
+        name_all_threads(jvm.jvmti, env);
 }

@@ -1,17 +1,23 @@
 // Connects the agent to the JVM through JVMTI. There is one JVM in a process, so this happens once.
 #pragma once
 
+#include <jvmti.h>
+
 #include "agent/hotspot/hotspot.h"
 #include "native/base/guard.h"
 
 // Called on the JVM's threads.
 struct jvm_listener {
-    void (*thread_named)(pid_t tid, const char *name, int64_t java_id);
+    // `java_thread` is the JVM's own structure, or 0 if the thread is ending or that is unknown.
+    void (*thread_named)(pid_t tid, const char *name, int64_t java_id, uintptr_t java_thread);
     void (*dying)(void);
 };
 
 struct jvm_info {
+    JavaVM *java_vm;
     struct hotspot *vm;
+    int java_version;
+    bool was_running; // when we connected
     char name[128];
     char version[128];
     char command[256];         // the main class or jar, and the start of its arguments
@@ -19,10 +25,22 @@ struct jvm_info {
     enum guard_policy guard_policy;
 };
 
-// Call from Agent_OnLoad. `wants_asgct` has jmethodIDs made, which a JVM that is not recognised
-// gets in any case.
-bool jvm_connect(JavaVM *java_vm, struct jvm_listener listener, bool wants_asgct,
+// Call from Agent_OnLoad, or on any thread once the JVM `is_running`.
+bool jvm_connect(JavaVM *java_vm, struct jvm_listener listener, bool is_running,
                  struct jvm_info *info, struct error *error);
 
-// Ends the events that only a running recording needs. Any thread may call.
+// Begins what a running recording needs, and tells the listener of all threads. `wants_asgct` has
+// jmethodIDs made, which a JVM that is not recognised gets in any case. Any thread may call these.
+void jvm_wake(bool wants_asgct);
 void jvm_rest(void);
+// Tells the listener of all threads again, if the calling thread is a Java thread.
+void jvm_name_threads(void);
+
+// Calls `function` where JVMTI may be used, with the thread attached meanwhile if need be. `env` is
+// NULL before the JVM has started. Returns false, without the call, once the JVM has ended.
+bool jvm_run(void (*function)(JNIEnv *env, void *argument), void *argument);
+
+// `watch` is told of each prepared class, those from before a recording too, until it returns
+// false. It may hear of a class twice, and on several threads at once. Call before jvm_connect, as
+// from a constructor.
+void jvm_watch_classes(bool (*watch)(struct hotspot *vm, jvmtiEnv *jvmti, jclass class));

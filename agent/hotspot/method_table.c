@@ -143,15 +143,3 @@ uint32_t method_table_intern_stub(struct record_table *table, uintptr_t name) {
     uint32_t id = record_table_find(table, hash);
     return id ? id : add(table, &(struct layout){0}, &parts, 0, hash);
 }
-
-uint32_t method_record_line(const struct method_record *record, int32_t bci) {
-    const struct method_line *best = NULL;
-    for (const struct method_line *entry = record->lines;
-         entry < record->lines + record->line_count; entry++) {
-        if (entry->bci == bci)
-            return entry->line;
-        if (entry->bci < bci && (!best || entry->bci >= best->bci))
-            best = entry;
-    }
-    return best ? best->line : 0;
-}

@@ -6,22 +6,8 @@
 #pragma once
 
 #include "agent/hotspot/layout.h"
+#include "agent/samples/java_frame.h"
 #include "native/base/record_table.h"
-
-struct method_line {
-    uint16_t bci;
-    uint16_t line;
-};
-
-// A stub has a name and nothing else.
-struct method_record {
-    uint16_t class_size;
-    uint16_t name_size;
-    uint16_t signature_size;
-    uint16_t modifiers;
-    uint32_t line_count;
-    struct method_line lines[]; // and then the three texts, in modified UTF-8, unterminated
-};
 
 // What the walker needs of a method.
 struct method_view {
@@ -40,18 +26,3 @@ uint32_t method_table_intern_stub(struct record_table *table, uintptr_t name);
 
 // Reserves a record of these sizes, for the caller to fill and publish. Returns 0 if it is full.
 uint32_t method_table_reserve(struct record_table *table, const struct method_record *sizes);
-
-// Returns 0 if the line is not known.
-uint32_t method_record_line(const struct method_record *record, int32_t bci);
-
-static inline char *method_record_class(const struct method_record *record) {
-    return (char *)(record->lines + record->line_count);
-}
-
-static inline char *method_record_name(const struct method_record *record) {
-    return method_record_class(record) + record->class_size;
-}
-
-static inline char *method_record_signature(const struct method_record *record) {
-    return method_record_name(record) + record->name_size;
-}

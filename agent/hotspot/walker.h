@@ -8,21 +8,6 @@
 #include "native/modules/module_map.h"
 #include "native/unwind/x86_64/registers.h"
 
-enum java_tier {
-    TIER_INTERPRETED,
-    TIER_C1,
-    TIER_C2, // also the wrappers of native methods
-    TIER_INLINED,
-    TIER_UNKNOWN, // AsyncGetCallTrace does not tell
-    TIER_STUB,
-};
-
-struct java_frame {
-    uint32_t method; // in the method table; 0 if that is full
-    int32_t bci;     // -1 if unknown
-    enum java_tier tier;
-};
-
 enum walker_status {
     WALKER_STEPPED,
     WALKER_BAD_FRAME,

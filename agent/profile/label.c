@@ -20,13 +20,19 @@ static void add_class(struct buffer *out, const char *name, const struct label_s
         buffer_add_byte(out, *at == '/' && style->dotted ? '.' : *at);
 }
 
+static void add_line(struct buffer *out, const char *file, uint32_t line) {
+    const char *slash = strrchr(file, '/');
+    if (*file)
+        buffer_printf(out, " (%s:%u)", slash ? slash + 1 : file, line);
+    else
+        buffer_printf(out, ":%u", line);
+}
+
 void label_add_frame(struct buffer *out, const struct profile *profile,
                      const struct profile_frame *frame, const struct label_style *style) {
-    static const char *const tiers[FRAME_KIND_COUNT] = {[FRAME_INTERPRETED] = "_[0]",
-                                                        [FRAME_C1] = "_[1]",
-                                                        [FRAME_C2] = "_[j]",
-                                                        [FRAME_INLINED] = "_[i]",
-                                                        [FRAME_JAVA] = "_[j]"};
+    static const char *const tiers[FRAME_KIND_COUNT] = {
+        [FRAME_INTERPRETED] = "_[0]", [FRAME_C1] = "_[1]",   [FRAME_C2] = "_[j]",
+        [FRAME_INLINED] = "_[i]",     [FRAME_JAVA] = "_[j]", [FRAME_NATIVE_INLINED] = "_[i]"};
     const struct profile_function *function = profile_function(profile, frame->function);
     const char *name = profile_text(profile, function->name);
     const char *library =
@@ -45,7 +51,7 @@ void label_add_frame(struct buffer *out, const struct profile *profile,
     if (style->signatures)
         buffer_add_text(out, profile_text(profile, function->signature));
     if (style->lines && frame->line)
-        buffer_printf(out, ":%u", frame->line);
+        add_line(out, profile_text(profile, frame->file), frame->line);
     if (frame->kind == FRAME_KERNEL)
         buffer_add_text(out, "_[k]");
     else if (style->annotated && tiers[frame->kind])

@@ -2,14 +2,20 @@
 
 #include <string.h>
 
-static bool is_jvm(const struct profile *profile, uint32_t id) {
-    uint32_t kind = profile_frame(profile, id)->kind;
-    return kind == FRAME_JVM || kind == FRAME_STUB;
+static const struct profile_module *module_of(const struct profile *profile, uint32_t id) {
+    static const struct profile_module none;
+    uint32_t module = profile_function(profile, profile_frame(profile, id)->function)->module;
+    return module ? profile_module(profile, module) : &none;
 }
 
-static bool is_system(const struct profile *profile, uint32_t id) {
-    uint32_t module = profile_function(profile, profile_frame(profile, id)->function)->module;
-    return module && profile_module(profile, module)->is_system;
+static bool is_jvm(const struct profile *profile, uint32_t id) {
+    uint32_t kind = profile_frame(profile, id)->kind;
+    return kind == FRAME_JVM || kind == FRAME_STUB || module_of(profile, id)->is_jvm;
+}
+
+static bool is_native(const struct profile *profile, uint32_t id) {
+    uint32_t kind = profile_frame(profile, id)->kind;
+    return kind == FRAME_NATIVE || kind == FRAME_NATIVE_INLINED;
 }
 
 static const char *name_of(const struct profile *profile, uint32_t id) {
@@ -24,15 +30,14 @@ static size_t trim_call_into_java(const struct profile *profile, const uint32_t 
         start--;
 
     size_t own = 0; // the first frame that is the program's
-    while (own < start && is_system(profile, frames[own]))
+    while (own < start && module_of(profile, frames[own])->is_system)
         own++;
     if (is_first && own == start)
         return 0; // a thread that the JVM or its launcher started
 
     // Native code called a JNI function, which has no name in a stripped JVM.
     const char *entered_by = name_of(profile, frames[start]);
-    if (start > 0 && profile_frame(profile, frames[start - 1])->kind == FRAME_NATIVE &&
-        start + 1 < count &&
+    if (start > 0 && is_native(profile, frames[start - 1]) && start + 1 < count &&
         (strstr(entered_by, "jni_Call") || strstr(entered_by, "jni_NewObject") ||
          strstr(entered_by, "+0x")))
         return start + 1;
@@ -67,7 +72,7 @@ size_t plumbing_keep_java(const struct profile *profile, uint32_t *frames, size_
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         enum frame_kind kind = profile_frame(profile, frames[i])->kind;
-        if (!has_java || frame_kind_is_java(kind) || kind == FRAME_MARKER)
+        if (!has_java || frame_kind_is_java(kind) || kind == FRAME_MARKER || kind == FRAME_DETAIL)
             frames[kept++] = frames[i];
     }
     return kept;

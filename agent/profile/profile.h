@@ -16,10 +16,12 @@ enum frame_kind {
     FRAME_INLINED,
     FRAME_JAVA, // of unknown tier
     FRAME_NATIVE,
+    FRAME_NATIVE_INLINED, // into the frame before it, whose module and offset it shares
     FRAME_JVM,
     FRAME_STUB,
     FRAME_KERNEL,
     FRAME_MARKER, // stands where frames are missing
+    FRAME_DETAIL, // no code, but what the event is about: the class of an object or of a lock
     FRAME_THREAD, // only in views
     FRAME_KIND_COUNT
 };
@@ -32,8 +34,9 @@ struct profile_module {
     uint32_t name;
     uint32_t path;
     uint32_t build_id;  // in hex
-    uint32_t is_system; // the C library, which starts every thread
-    uint64_t start;     // of its code in the process; 0 if unknown
+    uint16_t is_system; // the C library, which starts every thread
+    uint16_t is_jvm;
+    uint64_t start; // of its code in the process; 0 if unknown
     uint64_t end;
 };
 
@@ -51,6 +54,7 @@ struct profile_frame {
     uint32_t kind;
     uint32_t line;  // 0 if unknown
     int32_t offset; // the bci, or the offset in the module; -1 if unknown
+    uint32_t file;  // of the line, for native code; 0 if unknown
 };
 
 // A stack is its leaf frame on top of a shorter stack.
@@ -66,12 +70,72 @@ struct profile_thread {
     int64_t java_id;
 };
 
-// `count` intervals of the event.
+enum profile_unit {
+    UNIT_NANOSECONDS,
+    UNIT_BYTES,
+    UNIT_EVENTS
+};
+
+// What was sampled: `cpu`, `wall`, `alloc`, `nativemem:live`, `trace:FUNCTION` and so on.
+struct profile_event {
+    uint32_t name;
+    uint32_t unit;    // of weights and of the interval
+    uint32_t engine;  // a text, such as `perf_events`; 0 for none
+    int64_t interval; // 0 if every occurrence counts
+};
+
+// A set of labels is one label on top of a smaller set, in the order of their keys. 0 is the empty
+// set. Labels also tell a sample's `process`, and its thread's `state`.
+struct profile_label {
+    uint32_t parent;
+    uint32_t key;
+    uint32_t value;
+};
+
 struct profile_sample {
-    int64_t time_ns; // since the start; in a total, that of its first sample
+    int64_t time_ns; // since the start
+    uint32_t event;
     uint32_t thread;
+    uint32_t labels;
     uint32_t stack;
-    uint64_t count;
+    // Both are negative where an event of live memory takes an earlier sample back, with its time.
+    int64_t count;
+    int64_t weight;
+    // Only in the timeline, and 0 if unknown: the one block, object or lock that was sampled.
+    uint64_t address;
+    int64_t size;
+};
+
+// The sum of the samples that are alike. One whose count is not above 0 is shown nowhere.
+struct profile_total {
+    uint32_t event;
+    uint32_t thread;
+    uint32_t labels;
+    uint32_t stack;
+    int64_t count;
+    int64_t weight;
+    uint64_t last_moment; // its index plus one
+};
+
+enum {
+    PROFILE_SLOTS = 512
+};
+
+// A total's share in one slot of time. A total and a slot may have several, to be added up.
+struct profile_moment {
+    uint32_t total;
+    uint32_t slot; // starts at `slot * slot_ns`
+    int64_t count;
+    int64_t weight;
+};
+
+// An exact number that belongs to no stack, such as the `calls` (name) of a native method (subject)
+// in the group `jni`. Merging adds them up.
+struct profile_counter {
+    uint32_t group;
+    uint32_t subject;
+    uint32_t name;
+    int64_t value;
 };
 
 // Items that are equal byte for byte share an id, so these types have no padding.
@@ -89,13 +153,19 @@ struct profile {
     INTERNED(struct profile_stack) stacks;
     VEC(struct profile_thread) threads;
 
-    INTERNED(struct profile_sample) totals; // by thread and stack
-    bool keeps_timeline;
-    VEC(struct profile_sample) timeline; // its reader empties it
+    VEC(struct profile_event) events; // the first is the one that single-valued formats take
+    INTERNED(struct profile_label) labels;
+    INTERNED(struct profile_counter) counters;
 
-    uint32_t event;
-    int64_t interval_ns;
-    uint32_t engine;
+    INTERNED(struct profile_total) totals;
+    // Slots widen to stay within PROFILE_SLOTS, and to keep the moments near their limit.
+    VEC(struct profile_moment) moments;
+    int64_t slot_ns;
+    size_t moment_limit; // 0 for the default
+    bool keeps_timeline;
+    bool timeline_is_cut;                // it lacks samples that the totals have
+    VEC(struct profile_sample) timeline; // every sample as it came
+
     int64_t start_epoch_ns;
     int64_t duration_ns;
     int32_t pid;
@@ -107,6 +177,9 @@ struct profile {
     bool out_of_memory;
 };
 
+#define AUTO_PROFILE CLEANUP(profile_deinit)
+
+// Leaves it zeroed, which is an empty profile.
 void profile_deinit(struct profile *profile);
 
 uint32_t profile_add_text(struct profile *profile, const char *text);
@@ -115,9 +188,25 @@ uint32_t profile_add_function(struct profile *profile, struct profile_function f
 uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame);
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame);
 uint32_t profile_add_thread(struct profile *profile, struct profile_thread thread);
-void profile_add_sample(struct profile *profile, struct profile_sample sample);
+// Gives the event of this name if there is one already.
+uint32_t profile_add_event(struct profile *profile, struct profile_event event);
+// The set `labels` with the text `key` set to the text `value`, or without it if that is 0.
+uint32_t profile_set_label(struct profile *profile, uint32_t labels, uint32_t key, uint32_t value);
+// The counter starts at 0. The pointer is valid until the next call, and NULL without memory.
+int64_t *profile_counter(struct profile *profile, const char *group, const char *subject,
+                         const char *name);
+// Returns the id of the sample's total.
+uint32_t profile_add_sample(struct profile *profile, struct profile_sample sample);
 // Returns false if the profile has this note already.
 bool profile_add_note(struct profile *profile, const char *text);
+
+// Each gives 0 if there is none. NULL names the first event.
+uint32_t profile_find_event(const struct profile *profile, const char *name);
+uint32_t profile_find_label(const struct profile *profile, uint32_t labels, const char *key);
+uint32_t profile_find_total(const struct profile *profile, const struct profile_sample *sample);
+
+// The bytes that it takes, but for its timeline.
+size_t profile_memory(const struct profile *profile);
 
 static inline bool profile_is_damaged(const struct profile *profile) {
     return profile->out_of_memory || profile->strings.bytes.failed;
@@ -138,6 +227,9 @@ PROFILE_GETTER(function, functions.list)
 PROFILE_GETTER(frame, frames.list)
 PROFILE_GETTER(stack, stacks.list)
 PROFILE_GETTER(thread, threads)
+PROFILE_GETTER(event, events)
+PROFILE_GETTER(label, labels.list)
+PROFILE_GETTER(total, totals.list)
 
 static inline const char *profile_frame_name(const struct profile *profile,
                                              const struct profile_frame *frame) {

@@ -26,9 +26,11 @@ static int compare_reasons(const void *left, const void *right) {
     return (a->count < b->count) - (a->count > b->count);
 }
 
-bool quality_init(struct quality *quality, const struct profile *profile) {
+bool quality_init(struct quality *quality, const struct profile *profile, uint32_t event) {
     *quality = (struct quality){0};
     VEC_EACH (total, &profile->totals.list) {
+        if (total->count <= 0 || (event && total->event != event))
+            continue;
         uint32_t marker = first_marker(profile, total->stack);
         quality->total += total->count;
         if (!marker)

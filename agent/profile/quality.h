@@ -17,8 +17,8 @@ struct quality {
 
 #define AUTO_QUALITY CLEANUP(quality_deinit)
 
-// Returns false when memory runs out.
-bool quality_init(struct quality *quality, const struct profile *profile);
+// Counts the samples of one event, or of all if that is 0. Returns false when memory runs out.
+bool quality_init(struct quality *quality, const struct profile *profile, uint32_t event);
 void quality_deinit(struct quality *quality);
 
 static inline double quality_percent(const struct quality *quality, uint64_t count) {

@@ -20,7 +20,7 @@ struct builder {
     struct buffer text;
 };
 
-static bool matches(const char *pattern, const char *name) {
+bool view_pattern_matches(const char *pattern, const char *name) {
     bool any_start = *pattern == '*';
     pattern += any_start;
     size_t length = strlen(pattern);
@@ -38,9 +38,9 @@ static bool matches(const char *pattern, const char *name) {
 static void apply_patterns(const struct view_options *options, const char *name,
                            struct shown_frame *shown) {
     for (size_t i = 0; i < options->include.count; i++)
-        shown->included |= matches(options->include.items[i], name);
+        shown->included |= view_pattern_matches(options->include.items[i], name);
     for (size_t i = 0; i < options->exclude.count; i++)
-        shown->excluded |= matches(options->exclude.items[i], name);
+        shown->excluded |= view_pattern_matches(options->exclude.items[i], name);
 }
 
 // Takes the label that was built in `text`.
@@ -71,7 +71,8 @@ static const struct shown_frame *show_frame(struct builder *builder, uint32_t id
 
 // Moves `node` down to its child with this label, and counts the samples there.
 static bool descend(struct builder *builder, uint32_t *node, uint32_t label, enum frame_kind kind,
-                    uint64_t count) {
+                    const struct profile_total *total) {
+    uint64_t count = (uint64_t)total->count;
     struct view *view = builder->view;
     uint64_t key = idmap_pair(*node, label);
     uint32_t id = idmap_get(&builder->children, key);
@@ -84,6 +85,7 @@ static bool descend(struct builder *builder, uint32_t *node, uint32_t label, enu
     }
     struct view_node *child = &view->nodes.items[id];
     child->total += count;
+    child->total_weight += (uint64_t)total->weight;
     // A majority vote in one pass (Boyer and Moore).
     if (kind == child->kind) {
         child->kind_lead += count;
@@ -116,8 +118,10 @@ static bool load_stack(struct builder *builder, uint32_t leaf) {
     return true;
 }
 
-static bool add_total(struct builder *builder, const struct profile_sample *total) {
+static bool add_total(struct builder *builder, const struct profile_total *total) {
     const struct view_options *options = builder->options;
+    if (total->event != builder->view->event || total->count <= 0)
+        return true;
     if (!load_stack(builder, total->stack))
         return false;
     struct shown_frame thread = {0};
@@ -137,22 +141,24 @@ static bool add_total(struct builder *builder, const struct profile_sample *tota
         return true;
 
     uint32_t node = 0;
-    if (options->threads && !descend(builder, &node, thread.label, FRAME_THREAD, total->count))
+    if (options->threads && !descend(builder, &node, thread.label, FRAME_THREAD, total))
         return false;
     for (size_t i = 0, count = builder->stack.count; i < count; i++) {
         uint32_t frame = builder->stack.items[options->reverse ? count - 1 - i : i];
         if (!descend(builder, &node, builder->frames[frame].label,
-                     profile_frame(builder->profile, frame)->kind, total->count))
+                     profile_frame(builder->profile, frame)->kind, total))
             return false;
     }
     builder->view->nodes.items[node].self += total->count;
+    builder->view->nodes.items[node].self_weight += total->weight;
     builder->view->nodes.items[0].total += total->count;
+    builder->view->nodes.items[0].total_weight += total->weight;
     return true;
 }
 
 bool view_init(struct view *view, const struct profile *profile,
                const struct view_options *options) {
-    *view = (struct view){0};
+    *view = (struct view){.event = profile_find_event(profile, options->event)};
     struct builder builder = {.view = view, .profile = profile, .options = options};
     builder.frames = calloc(profile->frames.list.count + 1, sizeof *builder.frames);
     bool complete =

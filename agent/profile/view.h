@@ -13,8 +13,11 @@ struct view_patterns {
     size_t count;
 };
 
+bool view_pattern_matches(const char *pattern, const char *name);
+
 struct view_options {
     struct label_style style;
+    const char *event; // NULL for the first
     bool threads;
     bool vm_frames;
     bool java_only;
@@ -26,13 +29,16 @@ struct view_options {
 struct view_node {
     uint32_t parent;
     uint32_t label;
-    uint64_t self;
+    uint64_t self; // samples
     uint64_t total;
+    uint64_t self_weight;
+    uint64_t total_weight;
     enum frame_kind kind; // where tiers are merged, that of the majority
     uint64_t kind_lead;
 };
 
 struct view {
+    uint32_t event; // 0 if the profile lacks the one that was asked for
     struct string_pool labels;
     VEC(struct view_node) nodes; // node 0 is the root, and a parent comes before its children
 };

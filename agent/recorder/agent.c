@@ -1,112 +1,82 @@
-// The library's entry points.
+// The entry points of the JVM: -agentpath, and its attach protocol.
+#include <fcntl.h>
 #include <string.h>
 
-#include "agent/recorder/path.h"
-#include "agent/recorder/recording.h"
-#include "native/hooks/imports.h"
-#include "native/hooks/loader_hook.h"
-#include "native/hooks/signal_wait_hook.h"
-#include "native/hooks/thread_hook.h"
+#include "agent/options/options.h"
+#include "agent/recorder/session.h"
 
-// The JVM and `exit` call us with no argument of ours.
-static struct {
-    pid_t pid; // a forked child has no recorder, and must leave the files alone
-    struct options options;
-    struct jvm_info jvm;
-    pthread_mutex_t naming_lock; // keeps the recording alive while it is told of a thread
-    pthread_mutex_t ending_lock; // makes a second way out wait for the files too
-    struct recording *recording;
-} agent = {.naming_lock = PTHREAD_MUTEX_INITIALIZER, .ending_lock = PTHREAD_MUTEX_INITIALIZER};
+enum {
+    ATTACH_BAD_OPTIONS = 100,
+    ATTACH_FAILED = 200,
+    REQUEST_VERSION = 1
+};
 
-static void name_thread(pid_t tid, const char *name, int64_t java_id) {
-    SCOPED_LOCK(&agent.naming_lock);
-    if (agent.recording)
-        recording_name_thread(agent.recording, tid, name, java_id);
-}
-
-static struct recording *take_recording(void) {
-    SCOPED_LOCK(&agent.naming_lock);
-    struct recording *recording = agent.recording;
-    agent.recording = NULL;
-    return recording;
-}
-
-static void end_recording(void) {
-    if (getpid() != agent.pid)
-        return;
-    SCOPED_LOCK(&agent.ending_lock);
-    struct recording *recording = take_recording();
-    if (recording)
-        recording_destroy(recording);
-}
-
-static bool open_log(const struct options *options, struct error *error) {
-    log_set_level(options->log_level);
-    AUTO_BUFFER struct buffer path = {0};
-    return !options->log ||
-           (path_expand(&path, options->log, error) &&
-            path_make_folders(buffer_text(&path), error) && log_open(buffer_text(&path), error));
-}
-
-static bool read_options(struct options *options, const char *text, struct error *error) {
-    struct error log_error;
-    bool valid = options_parse(options, text, error);
-    if (!open_log(options, &log_error) && valid) {
-        *error = log_error;
-        valid = false;
-    }
-    for (size_t at = 0; at < options->warnings.size; at += strlen(options->warnings.data + at) + 1)
-        log_write(LOG_WARN, "%s", options->warnings.data + at);
-    return valid;
-}
-
-static struct registry *follow_libraries(struct error *error) {
-    struct registry *registry = registry_create(imports_patch);
-    if (!registry) {
-        error_set(error, "out of memory for the list of libraries");
-        return NULL;
-    }
-    loader_hook_add(registry);
-    thread_hook_add();
-    signal_wait_hook_add();
-    registry_refresh(registry, true);
-    return registry;
-}
-
-static bool start(JavaVM *java_vm, struct error *error) {
-    agent.pid = getpid();
-    // The outputs are checked before the process is touched.
-    agent.recording = recording_create(&agent.options, error);
-    struct jvm_listener listener = {name_thread, end_recording};
-    if (!agent.recording ||
-        !jvm_connect(java_vm, listener, agent.options.walker != WALKER_VM, &agent.jvm, error))
-        return false;
-    guard_set_policy(agent.jvm.guard_policy);
-    struct registry *registry = follow_libraries(error);
-    if (!registry || !recording_start(agent.recording, registry, &agent.jvm, error))
-        return false;
-    atexit(end_recording); // for a host that exits without ending its JVM
-    return true;
+static enum session_status execute(JavaVM *java_vm, bool is_running, const char *text,
+                                   struct session_reply *reply) {
+    struct error error;
+    if (session_connect(java_vm, is_running, &error))
+        return session_execute(text, !is_running, reply);
+    buffer_add_text(&reply->text, error.message);
+    return SESSION_FAILED;
 }
 
 // Always succeeds: whatever is wrong with the profiling, the application runs.
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *java_vm, char *text, void *reserved) {
-    if (agent.pid) {
+    static bool has_started;
+    AUTO_OPTIONS struct options options;
+    AUTO_SESSION_REPLY struct session_reply reply = {0};
+    struct error error;
+    bool is_valid = options_parse(&options, text, &error);
+    bool starts = options.action == ACTION_START || options.action == ACTION_RESUME;
+    if (has_started) {
         log_write(LOG_WARN, "the agent is given twice; ignoring the second, with options '%s'",
                   text ? text : "");
-        return JNI_OK;
-    }
-    struct error error;
-    bool valid = read_options(&agent.options, text, &error);
-    if (agent.options.version)
-        log_write(LOG_INFO, "Straddle " STRADDLE_VERSION);
-    if (valid && !agent.options.start) {
-        if (text && *text && !agent.options.version)
+    } else if (!is_valid || starts) {
+        has_started = execute(java_vm, false, text, &reply) == SESSION_OK;
+        if (!has_started)
+            log_write(LOG_ERROR, "%s; the application runs unprofiled", buffer_text(&reply.text));
+    } else {
+        // A later recording then finds exact debug data in all compiled code.
+        session_connect(java_vm, false, &error);
+        if (options.action == ACTION_VERSION)
+            log_write(LOG_INFO, "Straddle " STRADDLE_VERSION);
+        else if (text && *text)
             log_write(LOG_WARN, "not profiling, because the options lack 'start'");
-        options_deinit(&agent.options);
-    } else if (!valid || !start(java_vm, &error)) {
-        log_write(LOG_ERROR, "%s; the application runs unprofiled", error.message);
-        end_recording();
     }
     return JNI_OK;
+}
+
+// The protocol passes about 1,000 bytes in and a number out. So the `straddle` command puts its
+// options into a file, whose content we replace by the reply; see docs/development.md.
+static enum session_status serve_request(JavaVM *java_vm, const char *path) {
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_SESSION_REPLY struct session_reply reply = {0};
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0 || !buffer_read_file(&text, path)) {
+        log_write(LOG_ERROR, "cannot read the request %s", path);
+        return SESSION_FAILED;
+    }
+    enum session_status status = execute(java_vm, true, buffer_text(&text), &reply);
+    text.size = 0;
+    buffer_printf(&text, "straddle %d\nstatus %d\n%s\n", REQUEST_VERSION, status,
+                  buffer_text(&reply.facts));
+    bool is_sent =
+        ftruncate(fd, 0) == 0 && buffer_write(&text, fd) && buffer_write(&reply.text, fd);
+    return is_sent || status != SESSION_OK ? status : SESSION_FILE_ERROR;
+}
+
+JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *java_vm, char *text, void *reserved) {
+    static const char request[] = "request=";
+    AUTO_SESSION_REPLY struct session_reply reply = {0};
+    bool is_request = text && strncmp(text, request, strlen(request)) == 0;
+    enum session_status status = is_request ? serve_request(java_vm, text + strlen(request))
+                                            : execute(java_vm, true, text, &reply);
+    // Nobody else would see it.
+    if (!is_request && status != SESSION_OK)
+        log_write(LOG_ERROR, "%s", buffer_text(&reply.text));
+    else if (!is_request && strcmp(buffer_text(&reply.text), "OK") != 0)
+        buffer_write(&reply.text, log_descriptor());
+    return status == SESSION_OK            ? 0
+           : status == SESSION_BAD_OPTIONS ? ATTACH_BAD_OPTIONS
+                                           : ATTACH_FAILED;
 }

@@ -1,78 +1,136 @@
 // Signal context.
 #include "agent/recorder/collector.h"
 
-static void queue(struct collector *collector, uint32_t thread, uint32_t stack, uint32_t count) {
-    struct raw_sample sample = {clock_ns(CLOCK_MONOTONIC), thread, stack, count};
-    size_t waiting = sample_ring_push(&collector->ring, &sample);
-    if (waiting == 0)
-        collector->lost_to_full_ring += count;
-    else if (waiting > SAMPLE_RING_CAPACITY / 8)
-        wakeup_set(&collector->wakeup);
+#include <errno.h>
+
+#include "native/base/x86_64/context_here.h"
+
+static void run_walk(struct collector *collector, struct walk *walk, uint64_t *memory) {
+    walk->trace = (struct trace){.frames = memory, .limit = collector->depth};
+    walk->asgct_frames = (struct asgct_frame *)(memory + trace_capacity(collector->depth));
+    walk_stack(&collector->walk, walk);
+    if (walk->met_unknown_code) // perhaps a library that has only just been loaded
+        wakeup_set(collector->wakeup);
 }
 
-static void on_missed(void *argument, uint32_t thread, enum cpu_miss why, uint32_t count) {
-    static const enum gap gaps[] = {[CPU_MISS_UNSAMPLED] = GAP_UNSAMPLED,
-                                    [CPU_MISS_SIGNAL_BLOCKED] = GAP_SIGNAL_BLOCKED,
-                                    [CPU_MISS_NO_SCRATCH] = GAP_NO_SCRATCH};
-    struct collector *collector = argument;
-    queue(collector, thread, collector->gap_stacks[gaps[why]], count);
+static uint32_t store_trace(struct collector *collector, const struct trace *trace,
+                            size_t skipped) {
+    return stack_table_add(store_stacks(collector->store), 0, trace->frames + skipped,
+                           trace->count - skipped);
 }
 
-static void on_sampled(void *argument, const struct cpu_sample *sample) {
-    struct collector *collector = argument;
-    uint64_t *frames = sample->scratch;
-    struct walk walk = {.context = sample->context,
-                        .trace = {.frames = frames, .limit = collector->depth},
-                        .asgct_frames =
-                            (struct asgct_frame *)(frames + trace_capacity(collector->depth))};
-    walk_stack(&collector->walk, &walk);
-    if (walk.met_unknown_code) // perhaps a library that has only just been loaded
-        wakeup_set(&collector->wakeup);
-    uint32_t stack = stack_table_add(collector->stacks, 0, frames, walk.trace.count);
+uint32_t collector_walk(struct collector *collector, const ucontext_t *context, void *memory) {
+    struct walk walk = {.context = context};
+    run_walk(collector, &walk, memory);
+    return store_trace(collector, &walk.trace, 0);
+}
 
-    // A long system call falls due several times, each with its own kernel stack, before its
-    // signal.
-    uint32_t left = sample->count;
-    uint64_t kernel[128];
-    size_t depth;
-    for (uint32_t taken = 0; taken < sample->count &&
-                             perf_event_take_stack(sample->perf, kernel, ARRAY_LEN(kernel), &depth);
-         taken++) {
-        if (depth == 0)
-            continue;
-        for (size_t i = 1; i < depth; i++)
-            kernel[i]--; // from a return address into its call
-        queue(collector, sample->thread, stack_table_add(collector->stacks, stack, kernel, depth),
-              1);
-        left--;
+uint32_t collector_walk_blocked(struct collector *collector, uintptr_t pc, uintptr_t sp,
+                                uintptr_t java_thread, void *memory) {
+    struct walk walk = {.thread = java_thread};
+    registers_set(&walk.blocked, REGISTER_PC, pc);
+    registers_set(&walk.blocked, REGISTER_SP, sp);
+    walk.blocked.interrupted = true;
+    run_walk(collector, &walk, memory);
+    return store_trace(collector, &walk.trace, 0);
+}
+
+struct own_walk {
+    struct collector *collector;
+    enum collector_leaf leaf;
+    bool may_fault;
+    uint32_t stack;
+    ucontext_t context;
+};
+
+static bool is_in_image(uint64_t frame, uint32_t image) {
+    return raw_frame_kind(frame) == RAW_NATIVE && raw_frame_image(frame) == image;
+}
+
+static size_t find_leaf(const struct trace *trace, enum collector_leaf leaf) {
+    for (size_t at = 0;
+         leaf == LEAF_JAVA && at < trace->count && raw_frame_kind(trace->frames[at]) != RAW_GAP;
+         at++)
+        if (raw_frame_is_method(trace->frames[at]))
+            return at;
+    size_t at = 0;
+    while (at + 1 < trace->count &&
+           is_in_image(trace->frames[at], raw_frame_image(trace->frames[0])))
+        at++;
+    return at;
+}
+
+static void walk_own_stack(void *argument, void *memory) {
+    struct own_walk *own = argument;
+    bool outer = guard_begin(NULL);
+    if (!own->may_fault)
+        guard_end(false);
+    struct walk walk = {.context = &own->context};
+    run_walk(own->collector, &walk, memory);
+    guard_end(outer);
+    own->stack = store_trace(own->collector, &walk.trace, find_leaf(&walk.trace, own->leaf));
+}
+
+uint32_t collector_walk_here(struct collector *collector, enum collector_leaf leaf) {
+    int saved_errno = errno;
+    struct own_walk own; // not zeroed: most of it is never used
+    own.collector = collector;
+    own.leaf = leaf;
+    own.stack = collector->store->gap_stacks[GAP_NO_SCRATCH];
+    // Once we leave an alternate stack, the kernel would put a signal's frame over the one on it.
+    stack_t alternate;
+    own.may_fault = sigaltstack(NULL, &alternate) == 0 && !(alternate.ss_flags & SS_ONSTACK);
+    // The host's handlers must not run on our stack.
+    sigset_t mask;
+    sigset_t before;
+    sigfillset(&mask);
+    if (own.may_fault) {
+        sigdelset(&mask, SIGSEGV);
+        sigdelset(&mask, SIGBUS);
+        sigdelset(&mask, collector->signo);
     }
-    if (left > 0)
-        queue(collector, sample->thread, stack, left);
+    pthread_sigmask(SIG_BLOCK, &mask, &before);
+    if (own.may_fault && (sigismember(&before, SIGSEGV) || sigismember(&before, SIGBUS))) {
+        sigaddset(&mask, collector->signo);
+        pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    }
+    context_here(&own.context);
+    scratch_run(&collector->scratch, walk_own_stack, &own);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = saved_errno;
+    return own.stack;
 }
 
-static bool is_jvm_code(void *argument, uintptr_t address) {
-    const struct walk_setup *setup = &((struct collector *)argument)->walk;
-    struct module jvm;
-    return setup->vm &&
-           module_map_find(setup->modules, NULL, (uintptr_t)setup->vm->async_get_call_trace,
-                           &jvm) &&
-           address >= jvm.start && address < jvm.end;
+uint32_t collector_add_kernel(struct collector *collector, uint32_t stack, uint64_t *addresses,
+                              size_t count) {
+    for (size_t i = 1; i < count; i++)
+        addresses[i]--; // from a return address into its call
+    return stack_table_add(store_stacks(collector->store), stack, addresses, count);
 }
 
-void collector_init(struct collector *collector, const struct module_map *modules,
-                    struct hotspot *vm, enum walker_choice mode, size_t depth) {
-    collector->walk =
-        (struct walk_setup){modules, &collector->cache, vm, mode, &collector->comparison};
-    collector->depth = depth;
-    collector->stacks =
-        record_table_init(collector->stack_memory, sizeof collector->stack_memory, 1 << 17);
-    for (enum gap gap = 0; gap < GAP_COUNT; gap++)
-        collector->gap_stacks[gap] =
-            stack_table_add(collector->stacks, 0, &(uint64_t){raw_frame_of_gap(gap)}, 1);
+struct raw_sample collector_sample(const struct collector *collector, uint32_t thread,
+                                   uint32_t event, uint32_t stack, uint32_t count, int64_t weight) {
+    return (struct raw_sample){clock_ns(CLOCK_MONOTONIC),          thread, stack, count, event,
+                               collector->threads->labels[thread], weight};
 }
 
-struct cpu_consumer collector_cpu_consumer(struct collector *collector) {
-    size_t scratch_size = trace_capacity(collector->depth) * sizeof(uint64_t) +
-                          (collector->depth + 1) * sizeof(struct asgct_frame);
-    return (struct cpu_consumer){on_sampled, on_missed, is_jvm_code, collector, scratch_size};
+bool collector_queue(struct collector *collector, struct raw_sample sample) {
+    size_t waiting = store_queue(collector->store, &sample);
+    if (waiting == 0 || waiting > SAMPLE_RING_CAPACITY / 8)
+        wakeup_set(collector->wakeup);
+    return waiting > 0;
+}
+
+bool collector_queue_patiently(struct collector *collector, struct raw_sample sample) {
+    const struct sample_ring *ring = &collector->store->ring;
+    int saved_errno = errno;
+    // Half of the queue stays free for those who cannot wait.
+    for (int waits = 0; waits < 2000 && ring->pushed - ring->popped > SAMPLE_RING_CAPACITY / 2;
+         waits++) {
+        wakeup_set(collector->wakeup);
+        syscall(SYS_nanosleep, &(struct timespec){0, 500 * NS_PER_US}, NULL);
+    }
+    bool is_queued = collector_queue(collector, sample);
+    errno = saved_errno;
+    return is_queued;
 }

@@ -1,32 +1,57 @@
-// Takes the CPU sampler's calls, on the sampled threads: walks, stores the stack, queues the
-// sample. The recorder thread takes it from there.
+// What every source does on a sampled thread: walk, store the stack, queue the sample. The recorder
+// thread takes it from there. All but the first two are safe in signal context.
 #pragma once
 
 #include "agent/recorder/walk.h"
-#include "native/base/sample_ring.h"
-#include "native/base/stack_table.h"
+#include "agent/samples/store.h"
+#include "native/base/scratch.h"
 #include "native/base/wakeup.h"
-#include "native/events/cpu_sampler.h"
+#include "native/events/thread_table.h"
 
-enum {
-    COLLECTOR_STACK_TABLE_SIZE = 64 << 20
-};
-
-// Large, and mostly untouched: reserve it as zeroed pages.
+// Large, and mostly untouched.
 struct collector {
     struct walk_setup walk;
     size_t depth;
-    struct record_table *stacks;
-    uint32_t gap_stacks[GAP_COUNT]; // stacks of just that marker, made while there is room
-    _Atomic uint64_t lost_to_full_ring;
-    struct wakeup wakeup; // set when the recorder should not wait for its next round
+    int signo;
+    struct store *store;
+    size_t store_size;
+    struct thread_table *threads;
+    struct wakeup *wakeup; // set when the recorder should not wait for its next round
+    struct scratch scratch;
     struct walk_comparison comparison;
-    struct sample_ring ring;
     struct unwind_cache cache;
-    uint64_t stack_memory[COLLECTOR_STACK_TABLE_SIZE / 8];
 };
 
-// `vm` is NULL without a JVM.
-void collector_init(struct collector *collector, const struct module_map *modules,
-                    struct hotspot *vm, enum walker_choice mode, size_t depth);
-struct cpu_consumer collector_cpu_consumer(struct collector *collector);
+// `vm` is NULL without a JVM. Returns NULL when memory runs out.
+struct collector *collector_create(const struct options *options, const struct module_map *modules,
+                                   struct hotspot *vm, struct wakeup *wakeup);
+void collector_destroy(struct collector *collector);
+
+// Each walk returns a stored stack, which is never 0.
+
+// Call these two under the guard. `memory` is a slot's of the collector's scratch.
+uint32_t collector_walk(struct collector *collector, const ucontext_t *context, void *memory);
+uint32_t collector_walk_blocked(struct collector *collector, uintptr_t pc, uintptr_t sp,
+                                uintptr_t java_thread, void *memory);
+
+enum collector_leaf {
+    LEAF_CALLER, // whoever called into the agent, as into a hook
+    LEAF_JAVA,   // the Java method nearest the leaf, as for a JVMTI event; LEAF_CALLER without one
+};
+
+// Walks the calling thread, from anywhere. It takes its own scratch and guard, and keeps errno.
+uint32_t collector_walk_here(struct collector *collector, enum collector_leaf leaf);
+
+// The stack with the kernel's `addresses`, leaf first, on top. It changes them.
+uint32_t collector_add_kernel(struct collector *collector, uint32_t stack, uint64_t *addresses,
+                              size_t count);
+
+// A sample of this moment, of the thread with this index, with that thread's labels.
+struct raw_sample collector_sample(const struct collector *collector, uint32_t thread,
+                                   uint32_t event, uint32_t stack, uint32_t count, int64_t weight);
+
+// Returns false if the queue is full. A sample is then counted as lost, and a release is dropped.
+bool collector_queue(struct collector *collector, struct raw_sample sample);
+// The same, but it first waits up to a second for room. For what must not be lost, such as a
+// release.
+bool collector_queue_patiently(struct collector *collector, struct raw_sample sample);

@@ -1,24 +1,31 @@
-// One recording, from its start to its files. Its own thread, the recorder, names the samples and
-// writes them.
+// A recording, from its start to its files. Its own thread, the recorder, names the samples, writes
+// them, and ends it at its timeout. Its samples stay after it has stopped. One thread at a time may
+// call.
 #pragma once
 
-#include "agent/hotspot/jvm.h"
-#include "agent/recorder/options.h"
-#include "native/modules/registry.h"
+#include "agent/recorder/take.h"
 
-struct recording;
+// A zeroed one has never started. It must live as long as the process.
+struct recording {
+    pthread_mutex_t lock; // guards `take` while there is a recorder
+    struct take *take;    // NULL before the first start
+    struct options options;
+    struct pipeline_host host;
+    bool logs_text;     // at its end, for want of a file
+    unsigned number;    // of the take, in a loop
+    int64_t resumed_ns; // on the monotonic clock
+    atomic_bool is_running;
 
-// Checks that the outputs can be written, and starts nothing. `options` must outlive the recording.
-struct recording *recording_create(const struct options *options, struct error *error);
+    bool has_recorder;
+    pthread_t recorder;
+    struct wakeup wakeup;
+    atomic_bool should_stop;
+};
 
-// Sampling is live on return. `jvm` is NULL without a JVM. Both it and `registry` must outlive the
-// recording.
-bool recording_start(struct recording *recording, struct registry *registry,
-                     const struct jvm_info *jvm, struct error *error);
+// It must not be running. Sampling is live on return. On success it has taken over `options` and
+// `outputs`; on failure the samples of before are still there.
+bool recording_start(struct recording *recording, struct options *options, struct outputs *outputs,
+                     struct pipeline_host host, struct error *error);
 
-// Any thread may call, until the recording is destroyed.
-void recording_name_thread(struct recording *recording, pid_t tid, const char *name,
-                           int64_t java_id);
-
-// Stops it, unless its timeout has, and returns once the files are written, or after 30 s.
-void recording_destroy(struct recording *recording);
+// Stops it, unless its timeout has. Returns once the files are written, or with false after 30 s.
+bool recording_stop(struct recording *recording);

@@ -2,7 +2,7 @@
 // them. Safe in signal context.
 #pragma once
 
-#include "agent/recorder/raw_frame.h"
+#include "agent/samples/raw_frame.h"
 
 struct trace {
     uint64_t *frames; // room for trace_capacity(limit)

@@ -3,6 +3,7 @@
 
 #include "agent/recorder/splice.h"
 #include "native/unwind/no_data.h"
+#include "native/unwind/x86_64/lost_fp.h"
 
 // Signal frames and corrupt stacks can lead in a circle.
 enum {
@@ -49,7 +50,9 @@ static enum progress step_native(struct state *state) {
     case UNWIND_BAD_DATA:
         return break_off(state, GAP_BAD_UNWIND_DATA);
     case UNWIND_LOST_REGISTER:
-        return break_off(state, GAP_LOST_REGISTER);
+        return lost_fp_step(state->setup->cache, module, NULL, &state->registers)
+                   ? STEPPED
+                   : break_off(state, GAP_LOST_REGISTER);
     default:
         return break_off(state, GAP_BAD_STACK);
     }
@@ -102,10 +105,14 @@ static void walk_frames(struct state *state) {
 
 void walk_stack(const struct walk_setup *setup, struct walk *walk) {
     struct state state = {.setup = setup, .walk = walk};
-    registers_from_context(&state.registers, walk->context);
+    if (walk->context)
+        registers_from_context(&state.registers, walk->context);
+    else
+        state.registers = walk->blocked;
     struct walker walker;
     if (setup->vm && setup->vm->is_recognised) {
-        walker_init(&walker, setup->vm, setup->modules, hotspot_current_java_thread(setup->vm));
+        walker_init(&walker, setup->vm, setup->modules,
+                    walk->context ? hotspot_current_java_thread(setup->vm) : walk->thread);
         state.walker = &walker;
     }
     walk_frames(&state);
@@ -113,9 +120,9 @@ void walk_stack(const struct walk_setup *setup, struct walk *walk) {
     // A second opinion is not worth a fault that we could not contain.
     bool may_ask = !state.walker || setup->mode == WALKER_ASGCT ||
                    (setup->mode == WALKER_AUTO && guard_is_direct);
-    if (setup->vm && walk->lacks_java_frames && may_ask)
+    if (walk->context && setup->vm && walk->lacks_java_frames && may_ask)
         splice_java_only(setup, walk);
-    else if (setup->mode == WALKER_ASGCT && walk->method_count > 0)
+    else if (walk->context && setup->mode == WALKER_ASGCT && walk->method_count > 0)
         splice_asgct(setup, walk);
     trace_cut(&walk->trace);
 }

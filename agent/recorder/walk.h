@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/hotspot/asgct.h"
-#include "agent/recorder/options.h"
+#include "agent/options/options.h"
 #include "agent/recorder/trace.h"
 #include "native/unwind/unwind.h"
 
@@ -23,11 +23,14 @@ struct walk_setup {
     struct walk_comparison *comparison;
 };
 
-// One walk. The caller provides the first three members, and zeroes the rest.
+// One walk. The caller provides the first members, and zeroes the rest.
 struct walk {
     const ucontext_t *context;
     struct trace trace;
     struct asgct_frame *asgct_frames; // room for `trace.limit` + 1
+    // Without a context, it walks another thread, which is blocked at these registers.
+    struct registers blocked;
+    uintptr_t thread; // its JavaThread, or 0
 
     bool met_unknown_code;
     bool lacks_java_frames; // it broke off where Java frames may lie beyond

@@ -45,3 +45,19 @@ bool idmap_put(struct idmap *map, uint64_t key, uint32_t id) {
     *entry = (struct idmap_entry){key, id};
     return true;
 }
+
+void idmap_remove(struct idmap *map, uint64_t key) {
+    if (!idmap_get(map, key))
+        return;
+    size_t mask = map->capacity - 1;
+    size_t hole = (size_t)(entry_for(map, key) - map->entries);
+    // Entries that were pushed past the hole move back into it.
+    for (size_t at = (hole + 1) & mask; map->entries[at].id; at = (at + 1) & mask) {
+        if (((at - hash_word(map->entries[at].key)) & mask) >= ((at - hole) & mask)) {
+            map->entries[hole] = map->entries[at];
+            hole = at;
+        }
+    }
+    map->entries[hole].id = 0;
+    map->count--;
+}

@@ -18,6 +18,8 @@ uint32_t idmap_get(const struct idmap *map, uint64_t key);
 // Adds or replaces. Returns false, with the map unchanged, when memory runs out.
 bool idmap_put(struct idmap *map, uint64_t key, uint32_t id);
 
+void idmap_remove(struct idmap *map, uint64_t key);
+
 static inline uint64_t idmap_pair(uint32_t high, uint32_t low) {
     return (uint64_t)high << 32 | low;
 }

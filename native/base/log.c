@@ -15,7 +15,7 @@ void log_set_level(enum log_level level) {
 }
 
 bool log_open(const char *path, struct error *error) {
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    int fd = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : STDERR_FILENO;
     if (fd < 0)
         return error_set(error, "cannot write the log %s: %s", path, strerror(errno));
     if (log_fd != STDERR_FILENO)

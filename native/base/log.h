@@ -11,7 +11,7 @@ enum log_level {
     LOG_NONE
 };
 
-// Call these two before other threads log.
+// Call these two while no other thread logs. A NULL `path` is stderr.
 void log_set_level(enum log_level level);
 bool log_open(const char *path, struct error *error);
 

@@ -16,7 +16,12 @@ struct raw_sample {
     int64_t time_ns;
     uint32_t thread;
     uint32_t stack;
-    uint32_t count;
+    uint32_t count; // 0 makes it the release of the block at `address`
+    uint32_t event;
+    uint32_t labels;
+    int64_t weight;
+    uint64_t address; // of the block, object or lock; 0 for none
+    int64_t size;
 };
 
 struct sample_ring {

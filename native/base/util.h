@@ -26,6 +26,11 @@
     pthread_mutex_t *scoped_lock CLEANUP(cleanup_unlock) __attribute__((unused)) =                 \
         (pthread_mutex_lock(mutex), (mutex))
 
+static inline int64_t add_saturating(int64_t a, int64_t b) {
+    int64_t sum;
+    return __builtin_add_overflow(a, b, &sum) ? (b > 0 ? INT64_MAX : INT64_MIN) : sum;
+}
+
 static inline void cleanup_free(void *pointer) {
     free(*(void **)pointer);
 }

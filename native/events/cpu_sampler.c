@@ -9,16 +9,10 @@
 #include "native/base/hash.h"
 #include "native/base/pages.h"
 #include "native/events/cpu_timer.h"
-#include "native/hooks/signal_wait_hook.h"
-#include "native/hooks/thread_hook.h"
 
 // A shorter first period would flood a thread whose signal is blocked, until we notice.
 #define SHORTEST_FIRST_PERIOD_NS (50 * NS_PER_US)
 #define STUCK_HANDLER_NS (2 * NS_PER_S)
-
-// These outlive a sampler, because its last signals do.
-static struct signal_chain chains[NSIG];
-static struct thread_listener listener;
 
 // We take at most a quarter of a limit that the host also lives under.
 static bool within_budget(size_t used, __rlimit_resource_t resource) {
@@ -52,7 +46,7 @@ static void open_sources(struct cpu_sampler *sampler, struct cpu_thread *thread,
     thread->period_is_random = has_perf;
     thread->perf_sees_kernel = has_perf && setup.count_kernel;
     if (!thread->perf_sees_kernel && within_budget(sampler->timer_count, RLIMIT_SIGPENDING))
-        thread->timer = cpu_timer_start(thread->tid, setup.signo, (void *)&cpu_active, first_ns,
+        thread->timer = cpu_timer_start(thread->tid, setup.signo, &sample_signal_clients, first_ns,
                                         sampler->options.interval_ns);
     sampler->timer_count += thread->timer >= 0;
 
@@ -72,7 +66,7 @@ static int64_t next_phase(uint64_t *state, int64_t interval_ns) {
 static void on_thread_added(void *argument, uint32_t index, pid_t tid, bool is_new) {
     struct cpu_sampler *sampler = argument;
     struct cpu_thread *thread = &sampler->threads[index];
-    if (thread->state != CPU_THREAD_OFF || cpu_active != sampler)
+    if (thread->state != CPU_THREAD_OFF)
         return;
     // A random first period gives a thread that is shorter than the interval its fair chance.
     int64_t interval_ns = sampler->options.interval_ns;
@@ -175,21 +169,6 @@ static void check_thread(void *argument, uint32_t index) {
     thread->state = CPU_THREAD_IDLE;
 }
 
-// Before Linux 4.19 a signal makes fork start again, and a large process would never finish.
-static SIGNAL_SAFE_TLS sigset_t mask_before_fork;
-static _Atomic int fork_blocked_signo;
-
-static void before_fork(void) {
-    sigset_t ours;
-    sigemptyset(&ours);
-    sigaddset(&ours, fork_blocked_signo);
-    pthread_sigmask(SIG_BLOCK, &ours, &mask_before_fork);
-}
-
-static void after_fork(void) {
-    pthread_sigmask(SIG_SETMASK, &mask_before_fork, NULL);
-}
-
 static void choose_engine(struct cpu_sampler *sampler) {
     struct cpu_report *report = &sampler->report;
     for (report->engine = sampler->options.engine; report->engine != CPU_ENGINE_TIMER;
@@ -206,57 +185,29 @@ static void choose_engine(struct cpu_sampler *sampler) {
     }
 }
 
-static bool take_signal(int signo) {
-    struct signal_chain *chain = &chains[signo];
-    chain->signo = signo;
-    chain->claim = cpu_claim_signal;
-    chain->exclusive = true;
-    signal_wait_hook_hide(signo, cpu_owns_signal);
-    if (!atomic_exchange(&fork_blocked_signo, signo))
-        pthread_atfork(before_fork, after_fork, after_fork);
-    return signal_chain_raise(chain, false) != SIGNAL_CHAIN_NOT_ON_TOP;
-}
-
-static struct cpu_sampler *create(const struct cpu_options *options, struct cpu_consumer consumer) {
-    struct cpu_sampler *sampler = pages_reserve(sizeof *sampler);
-    if (!sampler)
-        return NULL;
-    sampler->options = *options;
-    sampler->consumer = consumer;
-    sampler->phase = hash_word((uint64_t)clock_ns(CLOCK_MONOTONIC));
-    sampler->slot_size = (CPU_SCRATCH_STACK + consumer.scratch_size + 4095) & ~(size_t)4095;
-    sampler->slots = pages_reserve(CPU_SCRATCH_SLOTS * sampler->slot_size);
-    sampler->table =
-        thread_table_create((struct thread_observer){on_thread_added, on_thread_ended, sampler});
-    if (sampler->slots && sampler->table)
-        return sampler;
-    cpu_sampler_destroy(sampler);
-    return NULL;
-}
-
 struct cpu_sampler *cpu_sampler_start(const struct cpu_options *options,
-                                      struct cpu_consumer consumer, struct error *error) {
-    if (!take_signal(options->signo)) {
-        error_set(error, "cannot handle signal %d; choose another with signal=", options->signo);
-        return NULL;
-    }
-    struct cpu_sampler *sampler = create(options, consumer);
+                                      struct cpu_consumer consumer, struct thread_table *threads,
+                                      struct scratch *scratch, struct error *error) {
+    struct cpu_sampler *sampler = pages_reserve(sizeof *sampler);
     if (!sampler) {
         error_set(error, "out of memory for the CPU sampler");
         return NULL;
     }
+    sampler->options = *options;
+    sampler->consumer = consumer;
+    sampler->phase = hash_word((uint64_t)clock_ns(CLOCK_MONOTONIC));
+    sampler->table = threads;
+    sampler->scratch = scratch;
+    sampler->client = (struct signal_client){cpu_handle_signal, sampler};
+    sampler->observer = (struct thread_observer){on_thread_added, on_thread_ended, sampler};
+    if (!sample_signal_add(&sampler->client, options->signo, error)) {
+        cpu_sampler_destroy(sampler);
+        return NULL;
+    }
     choose_engine(sampler);
     sampler->process_start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    cpu_active = sampler;
-    listener =
-        (struct thread_listener){thread_table_add_self, thread_table_end_self, sampler->table};
-    thread_hook_listen(&listener);
-    thread_table_scan(sampler->table, true);
+    thread_table_observe(threads, &sampler->observer);
     return sampler;
-}
-
-struct thread_table *cpu_sampler_threads(struct cpu_sampler *sampler) {
-    return sampler->table;
 }
 
 struct cpu_report cpu_sampler_report(struct cpu_sampler *sampler) {
@@ -266,37 +217,24 @@ struct cpu_report cpu_sampler_report(struct cpu_sampler *sampler) {
 
 void cpu_sampler_tend(struct cpu_sampler *sampler, bool thorough) {
     // The time that passed without our handler must not land on the next stack.
-    if (signal_chain_raise(&chains[sampler->options.signo], false) == SIGNAL_CHAIN_RAISED)
+    if (sample_signal_take(sampler->options.signo) == SIGNAL_CHAIN_RAISED)
         thread_table_each_live(sampler->table, settle_thread, sampler);
-    thread_table_scan(sampler->table, thorough);
     if (thorough)
         thread_table_each_live(sampler->table, check_thread, sampler);
 }
 
 bool cpu_sampler_stop(struct cpu_sampler *sampler) {
-    thread_hook_listen(NULL);
-    thread_table_scan(sampler->table, true);
     int64_t process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - sampler->process_start_ns;
-    thread_table_each_live(sampler->table, on_thread_ended, sampler);
-    cpu_active = NULL;
+    thread_table_unobserve(sampler->table, &sampler->observer);
 
     // Threads that came and went unseen, and the last moments of all that ended.
     int64_t unseen = (process_ns - sampler->covered_ns) / sampler->options.interval_ns;
     if (unseen > 0)
         sampler->consumer.missed(sampler->consumer.argument, 0, CPU_MISS_UNSAMPLED,
                                  (uint32_t)unseen);
-
-    int64_t deadline = clock_ns(CLOCK_MONOTONIC) + STUCK_HANDLER_NS;
-    while (cpu_handlers_running > 0)
-        if (usleep(100), clock_ns(CLOCK_MONOTONIC) > deadline)
-            return false;
-    return true;
+    return sample_signal_remove(&sampler->client);
 }
 
 void cpu_sampler_destroy(struct cpu_sampler *sampler) {
-    if (!sampler)
-        return;
-    thread_table_destroy(sampler->table);
-    pages_release(sampler->slots, CPU_SCRATCH_SLOTS * sampler->slot_size);
     pages_release(sampler, sizeof *sampler);
 }

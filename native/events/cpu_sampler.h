@@ -8,6 +8,7 @@
 #include <ucontext.h>
 
 #include "native/base/error.h"
+#include "native/base/scratch.h"
 #include "native/events/perf_event.h"
 #include "native/events/thread_table.h"
 
@@ -28,7 +29,7 @@ struct cpu_sample {
     uint32_t thread;
     uint32_t count;                // of intervals
     const struct perf_event *perf; // may hold a kernel stack for each
-    void *scratch;                 // `scratch_size` bytes, the consumer's for this call
+    void *scratch;                 // a slot's memory, the consumer's for this call
 };
 
 // All calls may come in signal context, `sampled` under the guard and on a stack of 128 KB.
@@ -38,7 +39,6 @@ struct cpu_consumer {
     // Whether this is code of the language runtime, whose signal handlers no wait depends on.
     bool (*is_runtime_code)(void *argument, uintptr_t address);
     void *argument;
-    size_t scratch_size;
 };
 
 struct cpu_options {
@@ -57,16 +57,15 @@ struct cpu_report {
 
 struct cpu_sampler;
 
-// Sampling is live on return.
+// Sampling is live on return. `threads` and `scratch` must outlive it.
 struct cpu_sampler *cpu_sampler_start(const struct cpu_options *options,
-                                      struct cpu_consumer consumer, struct error *error);
+                                      struct cpu_consumer consumer, struct thread_table *threads,
+                                      struct scratch *scratch, struct error *error);
 
-// The thread that calls the rest owns this table's scans and frees.
-struct thread_table *cpu_sampler_threads(struct cpu_sampler *sampler);
 struct cpu_report cpu_sampler_report(struct cpu_sampler *sampler);
 
-// Call this often, and `thorough` about once a second. It finds threads that the hook missed, and
-// takes the signal back from a host that replaced our handler.
+// Call this often, and `thorough` about once a second. It takes the signal back from a host that
+// replaced our handler.
 void cpu_sampler_tend(struct cpu_sampler *sampler, bool thorough);
 
 // Reports all time not yet covered. Returns false if a handler is stuck and may still call the

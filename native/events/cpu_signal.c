@@ -1,15 +1,8 @@
 // Signal context.
 #include "native/events/cpu_state.h"
 
-#include <errno.h>
-
 #include "native/base/clock.h"
-#include "native/base/guard.h"
-#include "native/base/x86_64/call_on_stack.h"
 #include "native/events/x86_64/interruption.h"
-
-struct cpu_sampler *_Atomic cpu_active;
-atomic_int cpu_handlers_running;
 
 struct visit {
     struct cpu_sampler *sampler;
@@ -97,68 +90,35 @@ static void undo_eintr(const struct visit *visit) {
         interruption_repeat_call(visit->context, call);
 }
 
-static void visit_on_own_stack(void *argument) {
-    const struct visit *visit = argument;
-    // The kernel now takes the alternate stack to be unused, and would put a fault's frame over
-    // this signal's. Returning from the handler brings the stack back.
-    if (!(visit->context->uc_stack.ss_flags & SS_DISABLE) && visit->context->uc_stack.ss_size > 0)
-        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
-    bool outer = guard_begin(&visit->context->uc_sigmask);
+static void visit_with_scratch(void *argument, void *memory) {
+    struct visit *visit = argument;
+    visit->scratch = memory;
     // First, since the sample empties the ring. The pc stays within its function.
     undo_eintr(visit);
     take_sample(visit);
-    guard_end(outer);
 }
 
-static bool visit_with_scratch(struct visit *visit) {
-    struct cpu_sampler *sampler = visit->sampler;
-    for (size_t slot = 0; slot < CPU_SCRATCH_SLOTS; slot++) {
-        if (sampler->slot_taken[slot] || atomic_exchange(&sampler->slot_taken[slot], true))
-            continue;
-        visit->scratch = sampler->slots + slot * sampler->slot_size + CPU_SCRATCH_STACK;
-        call_on_stack(visit, visit_on_own_stack, visit->scratch);
-        sampler->slot_taken[slot] = false;
-        return true;
-    }
-    return false;
+// Another sampler's signal would put the time where its own event happens.
+static bool is_due(const struct visit *visit, const siginfo_t *info) {
+    if (!visit->from_timer)
+        return info->si_fd == visit->thread->perf.fd;
+    // Beside a perf event, the timer is there for kernel time alone.
+    return visit->thread->perf.fd < 0 || interruption_was_in_kernel(visit->context);
 }
 
-static void handle(struct visit *visit) {
-    struct cpu_sampler *sampler = visit->sampler;
+void cpu_handle_signal(void *argument, const siginfo_t *info, ucontext_t *context) {
+    struct cpu_sampler *sampler = argument;
     struct cpu_thread *thread = &sampler->threads[thread_table_self(sampler->table)];
+    struct visit visit = {sampler, thread, context, info->si_signo, info->si_code == SI_TIMER};
     if (!cpu_thread_try_own(thread))
         return; // the time stays owed
-    visit->thread = thread;
-    // Beside a perf event, the timer is there for kernel time alone.
-    if (!visit->from_timer || thread->perf.fd < 0 || interruption_was_in_kernel(visit->context)) {
+    if (is_due(&visit, info)) {
         thread->latest_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        if (!visit->from_timer)
+        if (!visit.from_timer)
             cpu_thread_end_random_period(sampler, thread);
-        if (!visit_with_scratch(visit))
-            cpu_report_missed(sampler, thread, CPU_MISS_NO_SCRATCH, intervals_here(visit));
+        if (!scratch_run_in_handler(sampler->scratch, context, visit_with_scratch, &visit))
+            cpu_report_missed(sampler, thread, CPU_MISS_NO_SCRATCH, intervals_here(&visit));
         perf_event_drop_stacks(&thread->perf); // they would not match the next user stack
     }
     thread->state = CPU_THREAD_IDLE;
-}
-
-bool cpu_owns_signal(const siginfo_t *info) {
-    return info->si_code == POLL_IN ||
-           (info->si_code == SI_TIMER && info->si_value.sival_ptr == (void *)&cpu_active);
-}
-
-bool cpu_claim_signal(siginfo_t *info, void *context) {
-    if (!cpu_owns_signal(info))
-        return false;
-    bool from_timer = info->si_code == SI_TIMER;
-    int saved_errno = errno;
-    cpu_handlers_running++;
-    struct cpu_sampler *sampler = cpu_active;
-    if (sampler)
-        handle(&(struct visit){.sampler = sampler,
-                               .context = context,
-                               .signo = info->si_signo,
-                               .from_timer = from_timer});
-    cpu_handlers_running--;
-    errno = saved_errno;
-    return true;
 }

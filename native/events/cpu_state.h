@@ -1,8 +1,8 @@
 // What the CPU sampler's control code and its signal handler share.
 #pragma once
 
-#include "native/base/signal_chain.h"
 #include "native/events/cpu_sampler.h"
+#include "native/events/sample_signal.h"
 
 enum cpu_thread_state {
     CPU_THREAD_OFF,
@@ -26,20 +26,13 @@ struct cpu_thread {
     uint32_t skipped;    // signals that came before `resume_ns`
 };
 
-enum {
-    CPU_SCRATCH_SLOTS = 256,
-    CPU_SCRATCH_STACK = 128 * 1024
-};
-
 struct cpu_sampler {
     struct cpu_options options;
     struct cpu_consumer consumer;
     struct thread_table *table;
-
-    // Each slot is a stack and then the consumer's scratch. Only the lowest few are ever touched.
-    char *slots;
-    size_t slot_size;
-    atomic_bool slot_taken[CPU_SCRATCH_SLOTS];
+    struct scratch *scratch;
+    struct signal_client client;
+    struct thread_observer observer;
 
     // Guarded by the table's lock.
     struct cpu_report report;
@@ -52,14 +45,8 @@ struct cpu_sampler {
     struct cpu_thread threads[THREAD_TABLE_CAPACITY];
 };
 
-// The handler takes no argument of ours. Clear `cpu_active`, then wait until no handler runs.
-extern struct cpu_sampler *_Atomic cpu_active;
-extern atomic_int cpu_handlers_running;
-
-// For a signal of our number. Our timers carry `&cpu_active` as their tag.
-bool cpu_owns_signal(const siginfo_t *info);
-// A signal_chain's `claim`.
-bool cpu_claim_signal(siginfo_t *info, void *context);
+// A signal_client's `handle`.
+void cpu_handle_signal(void *sampler, const siginfo_t *info, ucontext_t *context);
 
 // Reports `count` intervals as missed, if there are any. The caller owns `thread`.
 void cpu_report_missed(struct cpu_sampler *sampler, struct cpu_thread *thread, enum cpu_miss why,

@@ -36,15 +36,20 @@ static void add(struct thread_table *table, pid_t tid, bool is_new) {
     table->entries[index].last_scan = table->scan_count;
     table->entries[index].next = *bucket_of(table, tid);
     *bucket_of(table, tid) = index;
+    table->labels[index] = 0;
     table->live_tids[index] = tid;
     table->live_count++;
-    table->observer.added(table->observer.argument, index, tid, is_new);
+    for (size_t i = 0; i < ARRAY_LEN(table->observers); i++)
+        if (table->observers[i])
+            table->observers[i]->added(table->observers[i]->argument, index, tid, is_new);
 }
 
 static void end(struct thread_table *table, uint32_t index) {
     if (!table->live_tids[index])
         return;
-    table->observer.ended(table->observer.argument, index);
+    for (size_t i = ARRAY_LEN(table->observers); i-- > 0;)
+        if (table->observers[i])
+            table->observers[i]->ended(table->observers[i]->argument, index);
     table->live_tids[index] = 0;
     table->live_count--;
 }
@@ -53,11 +58,10 @@ static bool exists(pid_t tid) {
     return syscall(SYS_tgkill, getpid(), tid, 0) == 0;
 }
 
-struct thread_table *thread_table_create(struct thread_observer observer) {
+struct thread_table *thread_table_create(void) {
     struct thread_table *table = pages_reserve(sizeof *table);
     if (table) {
         pthread_mutex_init(&table->lock, NULL);
-        table->observer = observer;
         table->end = 1;
     }
     return table;
@@ -65,6 +69,29 @@ struct thread_table *thread_table_create(struct thread_observer observer) {
 
 void thread_table_destroy(struct thread_table *table) {
     pages_release(table, sizeof *table);
+}
+
+void thread_table_observe(struct thread_table *table, const struct thread_observer *observer) {
+    SCOPED_LOCK(&table->lock);
+    size_t free_at = 0;
+    while (free_at < ARRAY_LEN(table->observers) - 1 && table->observers[free_at])
+        free_at++;
+    table->observers[free_at] = observer;
+    for (uint32_t index = 1; index < table->end; index++)
+        if (table->live_tids[index])
+            observer->added(observer->argument, index, table->live_tids[index], false);
+}
+
+void thread_table_unobserve(struct thread_table *table, const struct thread_observer *observer) {
+    SCOPED_LOCK(&table->lock);
+    for (size_t i = 0; i < ARRAY_LEN(table->observers); i++) {
+        if (table->observers[i] != observer)
+            continue;
+        table->observers[i] = NULL;
+        for (uint32_t index = 1; index < table->end; index++)
+            if (table->live_tids[index])
+                observer->ended(observer->argument, index);
+    }
 }
 
 void thread_table_add_self(void *argument) {
@@ -159,13 +186,26 @@ void thread_table_each_live(struct thread_table *table, void (*visit)(void *, ui
     }
 }
 
-void thread_table_set_name(struct thread_table *table, pid_t tid, const char *name,
-                           int64_t runtime_id) {
-    SCOPED_LOCK(&table->lock);
-    if (!find(table, tid)) // a native thread that attaches before any scan has seen it
+// A native thread may attach before any scan has seen it.
+static uint32_t find_or_add(struct thread_table *table, pid_t tid) {
+    if (!find(table, tid))
         add(table, tid, true);
-    uint32_t index = find(table, tid);
+    return find(table, tid);
+}
+
+void thread_table_set_labels(struct thread_table *table, pid_t tid, uint32_t labels) {
+    SCOPED_LOCK(&table->lock);
+    uint32_t index = find_or_add(table, tid);
+    if (index)
+        table->labels[index] = labels;
+}
+
+void thread_table_set_name(struct thread_table *table, pid_t tid, const char *name,
+                           int64_t runtime_id, uintptr_t runtime_handle) {
+    SCOPED_LOCK(&table->lock);
+    uint32_t index = find_or_add(table, tid);
     struct thread_names *names = &table->entries[index].names;
+    names->runtime_handle = index ? runtime_handle : 0;
     if (index && (!names->runtime_name[0] || names->runtime_id == runtime_id)) {
         snprintf(names->runtime_name, sizeof names->runtime_name, "%s", name);
         names->runtime_id = runtime_id;

@@ -19,11 +19,12 @@ struct thread_names {
     char os_name[16];
     char runtime_name[160]; // from the language runtime; empty if it does not know the thread
     int64_t runtime_id;
+    uintptr_t runtime_handle; // the runtime's own structure, which may have been freed; or 0
 };
 
 // Called under the table's lock.
 struct thread_observer {
-    // `is_new`: the thread began after the table did.
+    // `is_new`: the thread began after the observer did.
     void (*added)(void *argument, uint32_t index, pid_t tid, bool is_new);
     void (*ended)(void *argument, uint32_t index);
     void *argument;
@@ -31,13 +32,14 @@ struct thread_observer {
 
 struct thread_table {
     pthread_mutex_t lock;
-    struct thread_observer observer;
+    const struct thread_observer *observers[8];
     _Atomic uint32_t end; // one past the highest index so far
     uint32_t first_free;
     uint32_t live_count;
     uint32_t scan_count;
     uint32_t buckets[4096];
     _Atomic pid_t live_tids[THREAD_TABLE_CAPACITY]; // 0 unless the thread is live
+    _Atomic uint32_t labels[THREAD_TABLE_CAPACITY]; // the owner's to interpret; 0 at first
     struct {
         struct thread_names names; // `tid` is 0 while free
         uint32_t next;             // in its bucket, or among the free
@@ -48,8 +50,13 @@ struct thread_table {
 typedef VEC(uint32_t) thread_list;
 
 // Returns NULL when memory runs out.
-struct thread_table *thread_table_create(struct thread_observer observer);
+struct thread_table *thread_table_create(void);
 void thread_table_destroy(struct thread_table *table);
+
+// The observer is told of the live threads at once, and that each has ended when it is removed. It
+// must live until then.
+void thread_table_observe(struct thread_table *table, const struct thread_observer *observer);
+void thread_table_unobserve(struct thread_table *table, const struct thread_observer *observer);
 
 // The two calls of a thread_listener.
 void thread_table_add_self(void *table);
@@ -67,7 +74,8 @@ void thread_table_each_live(struct thread_table *table,
 
 // An OS thread keeps its first runtime id, so `main` does not become `DestroyJavaVM`.
 void thread_table_set_name(struct thread_table *table, pid_t tid, const char *name,
-                           int64_t runtime_id);
+                           int64_t runtime_id, uintptr_t runtime_handle);
+void thread_table_set_labels(struct thread_table *table, pid_t tid, uint32_t labels);
 struct thread_names thread_table_names(struct thread_table *table, uint32_t index);
 
 // The calling thread's index, or 0.

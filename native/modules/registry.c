@@ -94,7 +94,8 @@ static uint32_t image_for(struct registry *registry, const struct dl_phdr_info *
 }
 
 static void pass(struct prefix *prefix, const struct dl_phdr_info *info) {
-    *prefix = (struct prefix){prefix->count + 1, hash_add(prefix->hash, (uintptr_t)info->dlpi_phdr)};
+    *prefix =
+        (struct prefix){prefix->count + 1, hash_add(prefix->hash, (uintptr_t)info->dlpi_phdr)};
 }
 
 static int collect(struct dl_phdr_info *info, size_t size, void *argument) {
@@ -243,7 +244,8 @@ static void refresh_locked(void *argument, struct loader_counts counts) {
         return;
     registry->busy = true;
     refresh->added = counts.added;
-    if ((counts.added != registry->counts.added || counts.removed != registry->counts.removed) && !extend(registry, counts))
+    if ((counts.added != registry->counts.added || counts.removed != registry->counts.removed) &&
+        !extend(registry, counts))
         rebuild(refresh, counts);
     if (registry->has_unannounced && registry->listener && !refresh->failed) {
         registry->has_unannounced = false;
@@ -285,6 +287,18 @@ const struct module_map *registry_map(const struct registry *registry) {
 static void run_after_forks(void (*function)(void *, struct loader_counts), void *argument) {
     while (!loader_lock_run(function, argument))
         usleep(200);
+}
+
+static void forget_announcements(void *argument, struct loader_counts counts) {
+    struct registry *registry = argument;
+    VEC_EACH (loaded, &registry->loaded)
+        loaded->announced = false;
+    registry->has_unannounced = true;
+}
+
+void registry_announce_again(struct registry *registry) {
+    run_after_forks(forget_announcements, registry);
+    registry_refresh(registry, true);
 }
 
 static uintptr_t bias_of(const struct registry *registry, uint32_t id) {
@@ -334,7 +348,8 @@ static void offer_locked(void *argument, struct loader_counts counts) {
     publish(offer->registry);
 }
 
-void registry_offer_debug_file(struct registry *registry, uint32_t id, const struct elf_file *file) {
+void registry_offer_debug_file(struct registry *registry, uint32_t id,
+                               const struct elf_file *file) {
     struct lookup lookup = {.registry = registry, .id = id};
     run_after_forks(look_up_locked, &lookup);
     struct offer offer = {registry, id, cfi_index_of_debug_frame(file, &lookup.image->layout)};

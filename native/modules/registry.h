@@ -24,6 +24,9 @@ const struct module_map *registry_map(const struct registry *registry);
 // of an object only from a caller that `may_wait` for another thread's dlopen to finish.
 void registry_refresh(struct registry *registry, bool may_wait);
 
+// Tells the listener of every loaded object again, as when it has a new hook.
+void registry_announce_again(struct registry *registry);
+
 // The rest is for the one thread that names frames.
 
 // `file` receives the image's file, valid until registry_release_unloaded; its `data` is NULL if

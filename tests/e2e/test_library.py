@@ -35,7 +35,7 @@ def test_needs_only_glibc():
 
 
 def test_exports_only_its_api():
-    assert symbols("--dynamic", "--defined-only", LIBRARY) == {"Agent_OnLoad"}
+    assert symbols("--dynamic", "--defined-only", LIBRARY) == {"Agent_OnLoad", "Agent_OnAttach"}
 
 
 def test_signal_context_code_calls_only_what_is_safe_there():
@@ -53,7 +53,10 @@ def test_each_folder_uses_only_the_layers_below_it():
         "native": ["native"],
         "agent/profile": ["native/base", "agent/profile"],
         "agent/formats": ["native/base", "agent/profile", "agent/formats"],
-        "agent/hotspot": ["native", "agent/hotspot"],
+        "agent/options": ["native", "agent/profile", "agent/formats", "agent/options"],
+        "agent/samples": ["native", "agent/profile", "agent/options", "agent/samples"],
+        "agent/hotspot": ["native", "agent/samples", "agent/hotspot"],
+        "agent/cli": ["native", "agent/profile", "agent/formats", "agent/options", "agent/cli"],
     }
     for folder, layers in allowed.items():
         for path in (ROOT / folder).rglob("*.[chS]"):

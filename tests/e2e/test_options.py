@@ -27,7 +27,7 @@ def test_misspelt_name_is_reported_on_stderr_and_in_each_profile(box):
     ("options", "cause"),
     [
         ("interval=fast", "bad value in interval=fast: give a time"),
-        ("event=wall", "bad value in event=wall: give one of cpu|"),
+        ("event=heat", "bad value in event=heat: give cpu, wall"),
         ("walker=", "option 'walker' needs a value"),
         ("jfr", "JFR needs a file"),
         ("file=plain/out.html", "plain/out.html: Not a directory"),
@@ -70,10 +70,10 @@ def test_without_a_file_the_text_goes_to_the_log_and_never_to_stdout(box):
     run = box.java("start,flat=1", *WORKLOAD)
     assert run.stdout == ""
     assert run.stderr.splitlines()[-1].endswith("store::Table<long>::scan")
-    run = box.java("start,flat=1,log=logs/%p.log,wall", *WORKLOAD)
+    run = box.java("start,flat=1,log=logs/%p.log,ttsp", *WORKLOAD)
     assert run.stdout + run.stderr == ""
     [log] = (box.folder / "logs").iterdir()
-    assert "option 'wall' is not supported" in log.read_text()
+    assert "option 'ttsp' is not supported" in log.read_text()
 
 
 def test_timeout_writes_the_profile_and_stops_sampling(box):

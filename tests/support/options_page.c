@@ -1,11 +1,11 @@
 // Prints docs/options.md from the option table.
 #include <stdio.h>
 
-#include "agent/recorder/option_table.h"
+#include "agent/options/option_table.h"
 
 static const char introduction[] =
     "# Options\n\n"
-    "<!-- Written by `make docs` from agent/recorder/option_table.c. -->\n\n"
+    "<!-- Written by `make docs` from agent/options/option_table.c. -->\n\n"
     "    java -agentpath:libstraddle.so=start,event=cpu,interval=1ms,file=profile.html ...\n\n"
     "The grammar is async-profiler's: `name` or `name=value`, separated by commas. Names ignore "
     "case.\n\n"
@@ -15,10 +15,10 @@ static const char introduction[] =
     "- A bad value, or a file that cannot be written, is an error at start. The application then "
     "runs\n"
     "  unprofiled.\n"
-    "- The options from `threads` to `inverted` shape flame graphs, collapsed stacks and text. A "
+    "- The options from `show` to `inverted` shape flame graphs, collapsed stacks and text. A "
     "JFR file\n"
-    "  always holds everything.\n\n"
-    "| Option | Meaning |\n|---|---|\n";
+    "  always holds everything.\n"
+    "- The command takes each as a flag: `--name` or `--name VALUE`.\n";
 
 static void print_row(const struct option_row *row) {
     const char *value = row->value ? row->value : "";
@@ -30,8 +30,11 @@ static void print_row(const struct option_row *row) {
 
 int main(void) {
     fputs(introduction, stdout);
-    for (size_t i = 0; i < option_row_count; i++)
-        print_row(&option_rows[i]);
+    for (const struct option_group *group = option_groups; group->name; group++) {
+        printf("\n## %s\n\n| Option | Meaning |\n|---|---|\n", group->name);
+        for (const struct option_row *row = group->rows; row->name; row++)
+            print_row(row);
+    }
     fputs("\n## Not supported\n\nThese options of async-profiler get a warning and are otherwise "
           "ignored:",
           stdout);

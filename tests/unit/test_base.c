@@ -35,6 +35,19 @@ START_TEST(idmap_keeps_all_through_growth) {
 }
 END_TEST
 
+START_TEST(idmap_finds_the_rest_after_removals) {
+    struct idmap map = {0};
+    for (uint32_t i = 1; i <= 3000; i++)
+        idmap_put(&map, i, i);
+    for (uint32_t i = 0; i <= 3000; i += 3)
+        idmap_remove(&map, i);
+    ck_assert_uint_eq(map.count, 2000);
+    for (uint32_t i = 1; i <= 3000; i++)
+        ck_assert_uint_eq(idmap_get(&map, i), i % 3 ? i : 0);
+    idmap_deinit(&map);
+}
+END_TEST
+
 static const char *const texts[][2] = {
     {"pl\xc3\xa4in \xf0\x9f\x98\x80", "pl\xc3\xa4in \xf0\x9f\x98\x80"},
     {"\xed\xa0\xbd\xed\xb8\x80", "\xf0\x9f\x98\x80"}, // the JVM's surrogate pair
@@ -57,6 +70,7 @@ END_TEST
 SUITE("base") {
     tcase_add_test(tests, cursor_reads_leb128);
     tcase_add_test(tests, cursor_refuses_an_endless_number);
+    tcase_add_test(tests, idmap_finds_the_rest_after_removals);
     tcase_add_test(tests, idmap_keeps_all_through_growth);
     tcase_add_loop_test(tests, pooled_strings_are_valid_and_distinct, 0, ARRAY_LEN(texts));
 }

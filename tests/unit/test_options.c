@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "agent/recorder/options.h"
+#include "agent/options/options.h"
 #include "native/base/clock.h"
 
 static struct options options;
@@ -25,7 +25,7 @@ static const struct {
 
 START_TEST(reads_times) {
     ck_assert(options_parse(&options, times[_i].text, &error));
-    ck_assert_int_eq(options.interval_ns, times[_i].interval_ns);
+    ck_assert_int_eq(options.events.requests[0].interval, times[_i].interval_ns);
     ck_assert_int_eq(options.timeout_ns, times[_i].timeout_ns);
 }
 END_TEST
@@ -70,7 +70,8 @@ static const char *const warnings[][2] = {
     {"evnet=cpu", "did you mean 'event'?"},
     {"FIEL=x", "did you mean 'file'?"},
     {"colapsed", "did you mean 'collapsed'?"},
-    {"event=cpu,alloc", "option 'alloc' is not supported"},
+    {"event=cpu,ttsp", "option 'ttsp' is not supported"},
+    {"start,wakers", "'wakers' does nothing without 'nativelock'"},
     {"framebuf=100", "option 'framebuf' is not supported"},
     {"signal=27/26", "signal=27/26 ends the process if"},
     {"signal=40", "signal=40 is ignored"},
@@ -87,7 +88,8 @@ START_TEST(reads_the_rest) {
         &options, "start,ctimer,flat=5,title=a=b,file=x,file=y,include=a*,include=*b,quiet",
         &error));
     ck_assert_uint_eq(options.warnings.size, 0);
-    ck_assert(options.start && options.event == EVENT_CTIMER && options.log_level == LOG_WARN);
+    ck_assert(options.action == ACTION_START && options.events.uses_timers &&
+              options.log_level == LOG_WARN);
     ck_assert(options.output.flat == 5 && options.output.traces == 0);
     ck_assert_str_eq(options.format->name, "text");
     ck_assert_str_eq(options.output.title, "a=b");
@@ -96,7 +98,29 @@ START_TEST(reads_the_rest) {
 }
 END_TEST
 
+static const char *const events[][2] = {
+    {"", "cpu=10000000 "},
+    {"alloc", "alloc=524288 "},
+    {"event=alloc,interval=2m", "alloc=2097152 "},
+    {"interval=5ms,event=wall,alloc=2m,lock=10ms", "wall=5000000 alloc=2097152 lock=10000000 "},
+    {"lock=0,event=cpu,interval=1ms,lock", "lock=0 cpu=1000000 "},
+    {"jni", "jni=0 cpu=10000000 "},
+    {"event=page-faults,interval=3,context-switches", "page-faults=3 context-switches=2 "},
+    {"trace=a::b:1ms,trace=a::c,trace=f<x\x1fy>", "a::b=1000000 a::c=0 f<x,y>=0 "},
+};
+
+START_TEST(reads_events) {
+    AUTO_BUFFER struct buffer found = {0};
+    ck_assert(options_parse(&options, events[_i][0], &error));
+    for (size_t i = 0; i < options.events.count; i++)
+        buffer_printf(&found, "%s=%lld ", options.events.requests[i].name,
+                      (long long)options.events.requests[i].interval);
+    ck_assert_str_eq(buffer_text(&found), events[_i][1]);
+}
+END_TEST
+
 SUITE("options") {
+    tcase_add_loop_test(tests, reads_events, 0, ARRAY_LEN(events));
     tcase_add_checked_fixture(tests, NULL, teardown);
     tcase_add_loop_test(tests, reads_times, 0, ARRAY_LEN(times));
     tcase_add_test(tests, time_of_day_is_within_a_day);

@@ -1,11 +1,11 @@
 // From a profile to what the user sees, by way of collapsed stacks.
 #include "tests/unit/unit.h"
 
-#include "agent/recorder/options.h"
+#include "agent/options/options.h"
 
 // A frame is a letter for its kind and then its name; a Java one is `Class.method`.
 static uint32_t add_frame(struct profile *profile, char *text) {
-    static const char letters[] = "012ijnvskm";
+    static const char letters[] = "012ijnNvskmd";
     bool is_system = *text == 'c';
     enum frame_kind kind =
         is_system ? FRAME_NATIVE : (enum frame_kind)(strchr(letters, *text) - letters);
@@ -32,11 +32,14 @@ static void add_stacks(struct profile *profile, const char *description) {
     AUTO_FREE char *text = strdup(description);
     uint32_t thread = profile_add_thread(
         profile, (struct profile_thread){.tid = 5, .os_name = profile_add_text(profile, "worker")});
+    uint32_t event =
+        profile_add_event(profile, (struct profile_event){.name = profile_add_text(profile, "cpu"),
+                                                          .interval = 1000});
     for (char *rest = text, *frames; (frames = strsep(&rest, ","));) {
         uint32_t stack = 0;
         for (char *frame; (frame = strsep(&frames, " "));)
             stack = profile_add_stack(profile, stack, add_frame(profile, frame));
-        profile_add_sample(profile, (struct profile_sample){0, thread, stack, 1});
+        profile_add_sample(profile, (struct profile_sample){0, event, thread, 0, stack, 1, 1000});
     }
 }
 
@@ -65,7 +68,7 @@ static const char *const views[][3] = {
 };
 
 START_TEST(shows_what_was_asked_for) {
-    struct profile profile = {.interval_ns = 1000};
+    struct profile profile = {0};
     struct options options;
     struct error error;
     AUTO_BUFFER struct buffer out = {0};
@@ -79,7 +82,7 @@ START_TEST(shows_what_was_asked_for) {
 END_TEST
 
 START_TEST(stack_counts_under_the_marker_nearest_its_leaf) {
-    struct profile profile = {.interval_ns = 1000};
+    struct profile profile = {0};
     AUTO_BUFFER struct buffer out = {0};
     add_stacks(&profile, "na,m[far] nb m[near],m[near],m[far] nb");
     ck_assert(text_render(&out, &profile, &(struct format_options){0}));

@@ -5,6 +5,8 @@
         .type   call_on_stack, @function
 call_on_stack:
         .cfi_startproc
+        // Tells an unwinder that the caller may be on another stack.
+        .cfi_signal_frame
         push    %rbp
         .cfi_def_cfa_offset 16
         .cfi_offset %rbp, -16

@@ -2,7 +2,7 @@
 // after its code is unloaded.
 #pragma once
 
-#include "agent/hotspot/walker.h"
+#include "agent/samples/java_frame.h"
 
 // Why frames are missing, and the marker that says so.
 // clang-format off
@@ -23,6 +23,7 @@
     X(GAP_SIGNAL_BLOCKED, "[signal blocked]") \
     X(GAP_NO_SCRATCH, "[lost: too many at once]") \
     X(GAP_RING_FULL, "[lost: queue full]") \
+    X(GAP_MEMORY_LIMIT, "[lost: memory limit]") \
     X(GAP_TABLE_FULL, "[lost: stack table full]")
 // clang-format on
 
@@ -38,6 +39,7 @@ enum raw_kind {
     RAW_NATIVE = 1, // 20 bits of image, 40 of offset
     RAW_JAVA,       // 8 bits of tier, 32 of method, 20 of bci plus one
     RAW_GAP,
+    RAW_DETAIL, // a text in the store
     RAW_KERNEL = 15
 };
 
@@ -51,6 +53,10 @@ static inline uint64_t raw_frame_of_gap(enum gap gap) {
 
 static inline enum gap raw_frame_gap(uint64_t frame) {
     return (enum gap)(uint32_t)frame;
+}
+
+static inline uint64_t raw_frame_of_detail(uint32_t text) {
+    return text ? (uint64_t)RAW_DETAIL << 60 | text : raw_frame_of_gap(GAP_MEMORY_LIMIT);
 }
 
 static inline uint64_t raw_frame_of_native(uint32_t image, uint64_t offset) {

@@ -1,4 +1,4 @@
-#include "agent/recorder/options.h"
+#include "agent/options/options.h"
 
 #include <signal.h>
 #include <stdarg.h>
@@ -6,8 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "agent/recorder/option_table.h"
-#include "agent/recorder/option_value.h"
+#include "agent/options/option_table.h"
 #include "native/base/clock.h"
 
 void options_warn(struct options *options, const char *format, ...) {
@@ -19,13 +18,6 @@ void options_warn(struct options *options, const char *format, ...) {
     buffer_add(&options->warnings, message, strlen(message) + 1);
 }
 
-static const struct option_row *find_row(const char *name) {
-    for (size_t i = 0; i < option_row_count; i++)
-        if (strcasecmp(name, option_rows[i].name) == 0)
-            return &option_rows[i];
-    return NULL;
-}
-
 static void warn_of_unknown(struct options *options, const char *name) {
     for (const char *const *ignored = option_names_ignored; *ignored; ignored++) {
         if (strcasecmp(name, *ignored) == 0) {
@@ -33,20 +25,16 @@ static void warn_of_unknown(struct options *options, const char *name) {
             return;
         }
     }
-    const char *nearest = option_rows[0].name;
-    for (size_t i = 1; i < option_row_count; i++)
-        if (option_value_distance(name, option_rows[i].name) < option_value_distance(name, nearest))
-            nearest = option_rows[i].name;
-    options_warn(options, "unknown option '%.100s' is ignored; did you mean '%s'?", name, nearest);
+    options_warn(options, "unknown option '%.100s' is ignored; did you mean '%s'?", name,
+                 option_table_nearest(name));
 }
 
 static bool apply(struct options *options, const char *name, const char *value,
                   struct error *error) {
-    const struct option_row *row = find_row(name);
-    const struct option_row *event = find_row("event");
+    const struct option_row *row = option_table_find(name);
     struct error cause;
     if (!row) {
-        if (value || !event->apply(options, event, name, &cause)) // an event may stand by itself
+        if (value || !event_options_add(options, name, &cause)) // an event may stand by itself
             warn_of_unknown(options, name);
         return true;
     }
@@ -63,8 +51,10 @@ bool options_parse(struct options *options, const char *text, struct error *erro
     enum {
         DEFAULT_TEXT_LIMIT = 200
     };
-    *options = (struct options){.interval_ns = 10 * NS_PER_MS,
-                                .signo = SIGURG,
+    *options = (struct options){.events.signo = SIGURG,
+                                .chunk_ns = 3600 * NS_PER_S,
+                                .chunk_size = 100 << 20,
+                                .memory_limit = 256 << 20,
                                 .depth = 8192,
                                 .log_level = LOG_INFO,
                                 .text = strdup(text ? text : "")};
@@ -72,15 +62,18 @@ bool options_parse(struct options *options, const char *text, struct error *erro
         return error_set(error, "out of memory for the options");
 
     bool valid = true;
+    struct error later;
     char *rest;
     for (char *name = strtok_r(options->text, ",", &rest); name;
          name = strtok_r(NULL, ",", &rest)) {
         char *value = strchr(name, '=');
         if (value)
             *value++ = '\0';
-        struct error later;
+        for (char *comma = value; comma && (comma = strchr(comma, OPTIONS_COMMA));)
+            *comma = ',';
         valid &= apply(options, name, value, valid ? error : &later);
     }
+    valid &= event_options_finish(options, valid ? error : &later);
     if (!options->output.flat && !options->output.traces)
         options->output.flat = options->output.traces = DEFAULT_TEXT_LIMIT;
     if (options->quiet)
@@ -89,8 +82,7 @@ bool options_parse(struct options *options, const char *text, struct error *erro
 }
 
 void options_deinit(struct options *options) {
-    while (options->debug_folders.count > 0)
-        free((char *)options->debug_folders.items[--options->debug_folders.count]);
+    naming_options_deinit(&options->naming);
     buffer_deinit(&options->warnings);
     free(options->text);
     options->text = NULL;

@@ -10,6 +10,12 @@ bool option_value_percent(const char *text, double *value, struct error *error);
 // A bare number is nanoseconds, and `m` is milliseconds.
 bool option_value_interval(const char *text, int64_t *ns, struct error *error);
 
+// The same, but it may be 0.
+bool option_value_threshold(const char *text, int64_t *ns, struct error *error);
+
+// In `k`, `m` or `g`. It may be 0.
+bool option_value_bytes(const char *text, int64_t *bytes, struct error *error);
+
 // A bare number is seconds, and `m` is minutes. `hh:mm:ss` is the time until the local clock next
 // shows that.
 bool option_value_timeout(const char *text, int64_t *ns, struct error *error);

@@ -1,4 +1,4 @@
-#include "agent/recorder/option_value.h"
+#include "agent/options/option_value.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 
 struct unit {
     const char *suffix;
-    int64_t ns;
+    int64_t size;
 };
 
 // Reads digits with an optional fraction, and returns what follows; NULL if there are none.
@@ -44,27 +44,39 @@ bool option_value_percent(const char *text, double *value, struct error *error) 
            error_set(error, "give a percentage from 0 to 100");
 }
 
-// Accepts from a nanosecond to ten years.
-static bool read_duration(const char *text, const struct unit *units, size_t count, int64_t *ns) {
+// Accepts up to ten years' worth of nanoseconds.
+static bool read_amount(const char *text, const struct unit *units, size_t count, int64_t *amount) {
     double number;
     const char *suffix = read_number(text, &number);
     for (size_t i = 0; suffix && i < count; i++) {
-        double total = number * (double)units[i].ns + 0.5;
-        if (strcasecmp(suffix, units[i].suffix) == 0 && total >= 1 &&
-            total <= 3650.0 * NS_PER_DAY) {
-            *ns = (int64_t)total;
+        double total = number * (double)units[i].size + 0.5;
+        if (strcasecmp(suffix, units[i].suffix) == 0 && total <= 3650.0 * NS_PER_DAY) {
+            *amount = (int64_t)total;
             return true;
         }
     }
     return false;
 }
 
-bool option_value_interval(const char *text, int64_t *ns, struct error *error) {
+bool option_value_threshold(const char *text, int64_t *ns, struct error *error) {
     static const struct unit units[] = {{"", 1},          {"ns", 1},         {"us", NS_PER_US},
                                         {"u", NS_PER_US}, {"ms", NS_PER_MS}, {"m", NS_PER_MS},
                                         {"s", NS_PER_S}};
-    return read_duration(text, units, ARRAY_LEN(units), ns) ||
+    return read_amount(text, units, ARRAY_LEN(units), ns) ||
+           error_set(error, "give a time in ns, us, ms or s, such as 10ms");
+}
+
+bool option_value_interval(const char *text, int64_t *ns, struct error *error) {
+    return (option_value_threshold(text, ns, error) && *ns > 0) ||
            error_set(error, "give a time above zero in ns, us, ms or s, such as 10ms");
+}
+
+bool option_value_bytes(const char *text, int64_t *bytes, struct error *error) {
+    static const struct unit units[] = {{"", 1},         {"b", 1},       {"k", 1 << 10},
+                                        {"kb", 1 << 10}, {"m", 1 << 20}, {"mb", 1 << 20},
+                                        {"g", 1 << 30},  {"gb", 1 << 30}};
+    return read_amount(text, units, ARRAY_LEN(units), bytes) ||
+           error_set(error, "give a size in k, m or g, such as 512k");
 }
 
 static bool read_time_of_day(const char *text, int64_t *ns) {
@@ -89,7 +101,7 @@ bool option_value_timeout(const char *text, int64_t *ns, struct error *error) {
                                         {"s", NS_PER_S},        {"m", 60 * NS_PER_S},
                                         {"h", 3600 * NS_PER_S}, {"d", NS_PER_DAY}};
     return (strchr(text, ':') ? read_time_of_day(text, ns)
-                              : read_duration(text, units, ARRAY_LEN(units), ns)) ||
+                              : read_amount(text, units, ARRAY_LEN(units), ns) && *ns > 0) ||
            error_set(
                error,
                "give a time above zero in s, m, h or d, such as 30s, or a time of day as hh:mm:ss");

@@ -1,4 +1,4 @@
-#include "agent/recorder/path.h"
+#include "agent/options/path.h"
 
 #include <errno.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include <time.h>
 
 // `*at` is just past a `%`, and is moved past the field.
-static bool add_field(struct buffer *out, const char **at, const char *pattern,
+static bool add_field(struct buffer *out, const char **at, const char *pattern, unsigned number,
                       struct error *error) {
     char text[256] = "";
     char letter = *(*at)++;
@@ -19,9 +19,11 @@ static bool add_field(struct buffer *out, const char **at, const char *pattern,
         strftime(text, sizeof text, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
     } else if (letter == 'h') {
         gethostname(text, sizeof text - 1);
-    } else if (letter == 'n') { // the number of the file in its series
-        buffer_add_byte(out, '0');
-        *at = **at == '{' && closing ? closing + 1 : *at;
+    } else if (letter == 'n') {
+        bool has_limit = **at == '{' && closing;
+        unsigned long limit = has_limit ? strtoul(*at + 1, NULL, 10) : 0;
+        buffer_printf(out, "%lu", limit ? number % limit : number);
+        *at = has_limit ? closing + 1 : *at;
     } else if (letter == '{') {
         AUTO_FREE char *name = closing ? strndup(*at, (size_t)(closing - *at)) : NULL;
         const char *value = name ? getenv(name) : NULL;
@@ -40,12 +42,12 @@ static bool add_field(struct buffer *out, const char **at, const char *pattern,
     return true;
 }
 
-bool path_expand(struct buffer *out, const char *pattern, struct error *error) {
+bool path_expand(struct buffer *out, const char *pattern, unsigned number, struct error *error) {
     AUTO_BUFFER struct buffer name = {0};
     for (const char *at = pattern; *at;) {
         if (*at++ != '%')
             buffer_add_byte(&name, at[-1]);
-        else if (!add_field(&name, &at, pattern, error))
+        else if (!add_field(&name, &at, pattern, number, error))
             return false;
     }
     if (buffer_text(&name)[0] != '/') {

@@ -1,0 +1,192 @@
+#include "agent/samples/frame_names.h"
+
+#include <string.h>
+
+#include "native/base/log.h"
+#include "native/symbols/demangle.h"
+#include "native/symbols/kernel_symbols.h"
+#include "native/symbols/symbolizer.h"
+
+struct frame_names {
+    struct profile *profile;
+    const struct store *store;
+    const struct record_table *methods;
+    struct symbolizer *symbolizer;
+
+    struct idmap frame_ids;
+    struct idmap module_ids;
+    uint32_t last;
+    bool has_kernel_symbols;
+    struct kernel_symbols kernel_symbols;
+};
+
+static uint32_t plain_frame(struct profile *profile, enum frame_kind kind, const char *name) {
+    uint32_t function = profile_add_function(
+        profile, (struct profile_function){.name = profile_add_text(profile, name)});
+    return profile_add_frame(
+        profile, (struct profile_frame){.function = function, .kind = kind, .offset = -1});
+}
+
+static uint32_t java_frame(struct frame_names *names, struct java_frame java) {
+    static const enum frame_kind kinds[] = {[TIER_INTERPRETED] = FRAME_INTERPRETED,
+                                            [TIER_C1] = FRAME_C1,
+                                            [TIER_C2] = FRAME_C2,
+                                            [TIER_INLINED] = FRAME_INLINED,
+                                            [TIER_UNKNOWN] = FRAME_JAVA,
+                                            [TIER_STUB] = FRAME_STUB};
+    struct profile *profile = names->profile;
+    const struct method_record *record = record_table_data(names->methods, java.method);
+    struct profile_function function = {.modifiers = record->modifiers};
+    function.class_name =
+        string_pool_add(&profile->strings, method_record_class(record), record->class_size);
+    function.name =
+        string_pool_add(&profile->strings, method_record_name(record), record->name_size);
+    function.signature =
+        string_pool_add(&profile->strings, method_record_signature(record), record->signature_size);
+    return profile_add_frame(
+        profile, (struct profile_frame){profile_add_function(profile, function), kinds[java.tier],
+                                        method_record_line(record, java.bci), java.bci});
+}
+
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool is_jvm(const struct image *image) {
+    return strcmp(image->name, "libjvm.so") == 0 || strcmp(image->name, "libjli.so") == 0;
+}
+
+static uint32_t module_of(struct frame_names *names, uint32_t image_id,
+                          const struct symbol_result *symbol) {
+    uint32_t id = idmap_get(&names->module_ids, image_id);
+    if (id)
+        return id;
+    struct profile *profile = names->profile;
+    const struct image *image = symbol->image;
+    bool is_loaded = symbol->bias != UINTPTR_MAX;
+    id = profile_add_module(
+        profile,
+        (struct profile_module){
+            .name = profile_add_text(profile, image->name),
+            .path = profile_add_text(profile, image->path),
+            .build_id = profile_add_text(profile, elf_build_id_text(&image->build_id).text),
+            .is_system =
+                starts_with(image->name, "libc.so") || starts_with(image->name, "libpthread.so"),
+            .is_jvm = is_jvm(image),
+            .start = is_loaded ? symbol->bias + image->layout.start : 0,
+            .end = is_loaded ? symbol->bias + image->layout.end : 0,
+        });
+    idmap_put(&names->module_ids, image_id, id);
+    return id;
+}
+
+static uint32_t native_frame(struct frame_names *names, uint32_t image, uint64_t offset) {
+    struct profile *profile = names->profile;
+    struct symbol_result symbol;
+    if (!symbolizer_name(names->symbolizer, image, offset, &symbol))
+        return 0;
+    if (symbol.stale_debug_file) {
+        AUTO_BUFFER struct buffer note = {0};
+        buffer_printf(&note, "%s is not used, because it is from another build than %s",
+                      symbol.stale_debug_file, symbol.image->path);
+        if (profile_add_note(profile, buffer_text(&note)))
+            log_write(LOG_WARN, "%s", buffer_text(&note));
+    }
+    struct profile_function function = {.name = profile_add_text(profile, symbol.name),
+                                        .module = module_of(names, image, &symbol),
+                                        .is_mangled = symbol.is_mangled};
+    return profile_add_frame(profile,
+                             (struct profile_frame){profile_add_function(profile, function),
+                                                    is_jvm(symbol.image) ? FRAME_JVM : FRAME_NATIVE,
+                                                    0, offset <= INT32_MAX ? (int32_t)offset : -1});
+}
+
+static uint32_t kernel_frame(struct frame_names *names, uint64_t address) {
+    if (!names->has_kernel_symbols)
+        kernel_symbols_init(&names->kernel_symbols, "/proc/kallsyms");
+    names->has_kernel_symbols = true;
+    if (names->kernel_symbols.symbols.count == 0)
+        profile_add_note(names->profile, "kernel frames have no names, because /proc/kallsyms "
+                                         "hides its addresses; see kernel.kptr_restrict");
+    const char *symbol = kernel_symbols_find(&names->kernel_symbols, address);
+    AUTO_BUFFER struct buffer name = {0};
+    demangle_add(&name, symbol ? symbol : "kernel");
+    return plain_frame(names->profile, FRAME_KERNEL, buffer_text(&name));
+}
+
+static uint32_t name_frame(struct frame_names *names, uint64_t raw) {
+    static const char *const markers[] = {
+#define X(name, marker) marker,
+        GAPS(X)
+#undef X
+    };
+    switch (raw_frame_kind(raw)) {
+    case RAW_NATIVE:
+        return native_frame(names, raw_frame_image(raw), raw_frame_offset(raw));
+    case RAW_JAVA:
+        return java_frame(names, raw_frame_java(raw));
+    case RAW_GAP:
+        return plain_frame(names->profile, FRAME_MARKER, markers[raw_frame_gap(raw)]);
+    case RAW_DETAIL:
+        return plain_frame(names->profile, FRAME_DETAIL, store_text(names->store, (uint32_t)raw));
+    default:
+        return kernel_frame(names, raw);
+    }
+}
+
+static uint32_t frame_of(struct frame_names *names, uint64_t raw) {
+    uint32_t id = idmap_get(&names->frame_ids, raw);
+    if (!id && (id = name_frame(names, raw)))
+        idmap_put(&names->frame_ids, raw, id); // on failure it is merely named again
+    return id;
+}
+
+void frame_names_ask(struct frame_names *names, uint64_t raw) {
+    frame_of(names, raw);
+}
+
+// Symbol tables are read in this process, so no question is ever open.
+uint64_t frame_names_questions(const struct frame_names *names) {
+    return 0;
+}
+
+uint64_t frame_names_settled(const struct frame_names *names) {
+    return 0;
+}
+
+void frame_names_exchange(struct frame_names *names, int64_t wait_ns) {}
+
+size_t frame_names_get(struct frame_names *names, uint64_t raw, const uint32_t **frames) {
+    names->last = frame_of(names, raw);
+    *frames = &names->last;
+    return names->last != 0;
+}
+
+void frame_names_release_unloaded(struct frame_names *names) {
+    symbolizer_release_unloaded(names->symbolizer);
+}
+
+struct frame_names *frame_names_create(struct profile *profile, const struct store *store,
+                                       const struct record_table *methods,
+                                       struct registry *registry,
+                                       const struct naming_options *options) {
+    struct frame_names *names = calloc(1, sizeof *names);
+    if (!names)
+        return NULL;
+    *names = (struct frame_names){profile, store, methods,
+                                  symbolizer_create(registry, &options->debug_folders)};
+    if (names->symbolizer)
+        return names;
+    free(names);
+    return NULL;
+}
+
+void frame_names_destroy(struct frame_names *names) {
+    if (!names)
+        return;
+    symbolizer_destroy(names->symbolizer);
+    idmap_deinit(&names->frame_ids);
+    idmap_deinit(&names->module_ids);
+    kernel_symbols_deinit(&names->kernel_symbols);
+    free(names);
+}

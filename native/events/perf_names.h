@@ -1,0 +1,16 @@
+// The perf events that can be asked for by name.
+#pragma once
+
+#include "native/base/util.h"
+
+struct perf_name {
+    const char *name;
+    uint32_t type;
+    uint64_t config;
+    int64_t default_period;
+};
+
+extern const struct perf_name perf_names[]; // up to one without a name
+
+// Returns NULL for an unknown name.
+const struct perf_name *perf_name_find(const char *name);
