@@ -30,12 +30,19 @@ def test_needs_only_glibc():
     assert "libc.so.6" in needed
     assert needed <= {"libc.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2"}
     assert re.search(r"Flags: NOW NODELETE", dynamic)
+    assert "Library soname: [libstraddle.so]" in dynamic
     assert "TEXTREL" not in dynamic
     assert re.search(r"GNU_STACK.* RW ", tool("readelf", "--wide", "--segments", LIBRARY))
 
 
 def test_exports_only_its_api():
-    assert symbols("--dynamic", "--defined-only", LIBRARY) == {"Agent_OnLoad", "Agent_OnAttach"}
+    header = (ROOT / "include/straddle.h").read_text()
+    declared = set(re.findall(r"^STRADDLE_API .*?(straddle_\w+)\(", header, re.MULTILINE))
+    natives = ["start0", "stop0", "execute0", "execute1", "getSamples", "filterThread0"]
+    assert symbols("--dynamic", "--defined-only", LIBRARY) == {
+        "Agent_OnLoad", "Agent_OnAttach", "JNI_OnLoad", "straddle_bind_natives", *declared,
+        *(f"Java_one_profiler_AsyncProfiler_{name}" for name in natives),
+    }  # fmt: skip
 
 
 def test_signal_context_code_calls_only_what_is_safe_there():
