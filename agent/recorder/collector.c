@@ -25,14 +25,28 @@ uint32_t collector_walk(struct collector *collector, const ucontext_t *context, 
     return store_trace(collector, &walk.trace, 0);
 }
 
-uint32_t collector_walk_blocked(struct collector *collector, uintptr_t pc, uintptr_t sp,
-                                uintptr_t java_thread, void *memory) {
-    struct walk walk = {.thread = java_thread};
-    registers_set(&walk.blocked, REGISTER_PC, pc);
-    registers_set(&walk.blocked, REGISTER_SP, sp);
-    walk.blocked.interrupted = true;
+uint32_t collector_walk_other(struct collector *collector, const struct registers *registers,
+                              uintptr_t java_thread, void *memory) {
+    struct walk walk = {.blocked = *registers, .thread = java_thread};
     run_walk(collector, &walk, memory);
     return store_trace(collector, &walk.trace, 0);
+}
+
+struct handler_walk {
+    struct collector *collector;
+    const ucontext_t *context;
+    uint32_t stack;
+};
+
+static void walk_interrupted(void *argument, void *memory) {
+    struct handler_walk *walk = argument;
+    walk->stack = collector_walk(walk->collector, walk->context, memory);
+}
+
+uint32_t collector_walk_in_handler(struct collector *collector, const ucontext_t *context) {
+    struct handler_walk walk = {collector, context, collector->store->gap_stacks[GAP_NO_SCRATCH]};
+    scratch_run_in_handler(&collector->scratch, context, walk_interrupted, &walk);
+    return walk.stack;
 }
 
 struct own_walk {

@@ -31,8 +31,12 @@ void collector_destroy(struct collector *collector);
 
 // Call these two under the guard. `memory` is a slot's of the collector's scratch.
 uint32_t collector_walk(struct collector *collector, const ucontext_t *context, void *memory);
-uint32_t collector_walk_blocked(struct collector *collector, uintptr_t pc, uintptr_t sp,
-                                uintptr_t java_thread, void *memory);
+// For another thread, which stands at `registers`. `java_thread` may be 0.
+uint32_t collector_walk_other(struct collector *collector, const struct registers *registers,
+                              uintptr_t java_thread, void *memory);
+
+// Walks the code that a signal interrupted, from its handler. It takes its own scratch and guard.
+uint32_t collector_walk_in_handler(struct collector *collector, const ucontext_t *context);
 
 enum collector_leaf {
     LEAF_CALLER, // whoever called into the agent, as into a hook

@@ -9,6 +9,7 @@
 
 SIGNAL_SAFE_TLS bool guard_is_direct;
 static SIGNAL_SAFE_TLS void **landing; // of the guard_call in progress
+static SIGNAL_SAFE_TLS const struct guard_stack_copy *stack_copy;
 static _Atomic enum guard_policy guard_policy = GUARD_KERNEL_READS;
 
 // The linker gathers the fix-up of every guarded load between these two.
@@ -60,9 +61,33 @@ bool guard_begin(const sigset_t *blocked) {
     return outer;
 }
 
+void guard_enter_copy(struct guard_stack_copy *copy) {
+    copy->outer = guard_is_direct;
+    stack_copy = copy;
+    guard_is_direct = false;
+}
+
+void guard_leave_copy(const struct guard_stack_copy *copy) {
+    stack_copy = NULL;
+    guard_is_direct = copy->outer;
+}
+
 bool guard_copy(void *to, uintptr_t from, size_t size) {
+    enum {
+        LARGEST_FRAME = 256 << 10
+    };
     if (guard_is_direct)
         return guard_load_bytes(to, from, size);
+    const struct guard_stack_copy *copy = stack_copy;
+    size_t within = copy ? from - copy->address : 0;
+    if (copy && within < copy->size + (copy->is_cut ? LARGEST_FRAME : 0))
+        return within + size <= copy->size && __builtin_memcpy(to, copy->bytes + within, size);
+    if (copy && copy->outer) {
+        guard_is_direct = true;
+        bool is_read = guard_load_bytes(to, from, size);
+        guard_is_direct = false;
+        return is_read;
+    }
     int saved_errno = errno;
     struct iovec local = {to, size};
     struct iovec remote = {(void *)from, size};

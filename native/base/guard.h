@@ -31,6 +31,20 @@ static inline void guard_end(bool outer) {
     guard_is_direct = outer;
 }
 
+// A thread's stack as it was, from its stack pointer on.
+struct guard_stack_copy {
+    uintptr_t address;
+    const char *bytes;
+    size_t size;
+    bool is_cut; // the stack went on past it
+    bool outer;
+};
+
+// Until guard_leave_copy, reads of that stack come from the copy, or fail just past a cut one. Call
+// these between guard_begin and guard_end.
+void guard_enter_copy(struct guard_stack_copy *copy);
+void guard_leave_copy(const struct guard_stack_copy *copy);
+
 bool guard_copy(void *to, uintptr_t from, size_t size);
 
 // Calls foreign code, and abandons it if it faults. Returns false in that case. The code must hold

@@ -12,6 +12,10 @@ struct start {
     void *argument;
 };
 
+bool own_thread_has_name(const char *name) {
+    return strncmp(name, "straddle", 8) == 0 && (!name[8] || name[8] == '-');
+}
+
 struct own_scope own_thread_enter(void) {
     struct own_scope scope = {.was_own = own_thread_is_current};
     own_thread_is_current = true;
@@ -52,6 +56,8 @@ bool own_thread_start(pthread_t *thread, const char *name, int signo, void (*fun
     sigdelset(&blocked, signo);
     pthread_sigmask(SIG_SETMASK, &blocked, &own);
     int cause = pthread_create(thread, NULL, run, start);
+    if (cause == 0)
+        pthread_setname_np(*thread, name); // it may not have run yet
     pthread_sigmask(SIG_SETMASK, &own, NULL);
     if (cause == 0)
         return true;

@@ -8,6 +8,9 @@
 bool own_thread_start(pthread_t *thread, const char *name, int signo, void (*function)(void *),
                       void *argument, struct error *error);
 
+// Whether this is the name of such a thread: `straddle`, or that with a dash and more.
+bool own_thread_has_name(const char *name);
+
 // Set on those threads, and on the host's while they do our work. Hooks leave them alone.
 extern SIGNAL_SAFE_TLS bool own_thread_is_current;
 

@@ -8,6 +8,11 @@
 #include "native/base/clock.h"
 #include "native/base/util.h"
 
+// Sets it to fire once, at the first tick of the kernel's that finds its thread running.
+static inline void cpu_timer_fire_soon(int timer) {
+    syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
+}
+
 // Returns the timer's id, or -1 with errno set. The signal carries `tag`.
 static inline int cpu_timer_start(pid_t tid, int signo, void *tag, int64_t first_ns,
                                   int64_t period_ns) {

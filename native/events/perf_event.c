@@ -41,27 +41,32 @@ int perf_event_open(struct perf_event *event, const struct perf_event_setup *set
         .exclude_callchain_user = 1,
         .wakeup_events = 1,
     };
+    int cause = perf_event_open_as(event, &attributes, setup->tid, setup->signo);
+    if (cause == 0 && setup->count_kernel) {
+        void *ring = mmap(NULL, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, event->fd, 0);
+        event->ring = ring == MAP_FAILED ? NULL : ring;
+    }
+    return cause;
+}
+
+int perf_event_open_as(struct perf_event *event, struct perf_event_attr *attributes, pid_t tid,
+                       int signo) {
     *event = (struct perf_event){0};
-    event->fd =
-        (int)syscall(SYS_perf_event_open, &attributes, setup->tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    event->fd = (int)syscall(SYS_perf_event_open, attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (event->fd < 0)
         return errno;
     event->fd = move_out_of_the_way(event->fd);
 
-    struct f_owner_ex owner = {F_OWNER_TID, setup->tid};
-    if (ioctl(event->fd, PERF_EVENT_IOC_ID, &event->id) != 0 ||
-        fcntl(event->fd, F_SETOWN_EX, &owner) != 0 ||
-        fcntl(event->fd, F_SETSIG, setup->signo) != 0 || fcntl(event->fd, F_SETFL, O_ASYNC) != 0) {
-        int cause = errno;
-        close(event->fd);
-        event->fd = -1;
-        return cause;
-    }
-    if (setup->count_kernel) {
-        void *ring = mmap(NULL, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, event->fd, 0);
-        event->ring = ring == MAP_FAILED ? NULL : ring;
-    }
-    return 0;
+    struct f_owner_ex owner = {F_OWNER_TID, tid};
+    if (ioctl(event->fd, PERF_EVENT_IOC_ID, &event->id) == 0 &&
+        (!signo ||
+         (fcntl(event->fd, F_SETOWN_EX, &owner) == 0 && fcntl(event->fd, F_SETSIG, signo) == 0 &&
+          fcntl(event->fd, F_SETFL, O_ASYNC) == 0)))
+        return 0;
+    int cause = errno;
+    close(event->fd);
+    event->fd = -1;
+    return cause;
 }
 
 void perf_event_enable(const struct perf_event *event) {

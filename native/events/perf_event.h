@@ -20,6 +20,9 @@ struct perf_event_setup {
 
 // Opens it disabled. Returns 0 or an errno.
 int perf_event_open(struct perf_event *event, const struct perf_event_setup *setup);
+// The same for any event, without a ring. `signo` is 0 for no signal.
+int perf_event_open_as(struct perf_event *event, struct perf_event_attr *attributes, pid_t tid,
+                       int signo);
 void perf_event_enable(const struct perf_event *event);
 void perf_event_close(struct perf_event *event);
 
@@ -27,6 +30,8 @@ void perf_event_close(struct perf_event *event);
 
 // Whether the descriptor is still this event. A host may close all descriptors, and open others.
 bool perf_event_is_intact(const struct perf_event *event);
+// Returns -1 unless it is intact.
+int64_t perf_event_count(const struct perf_event *event);
 void perf_event_set_period(const struct perf_event *event, int64_t period_ns);
 
 // Takes the oldest sample from the ring and gives its kernel stack, leaf first; that is empty for a

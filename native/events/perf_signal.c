@@ -2,6 +2,7 @@
 #include "native/events/perf_event.h"
 
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 
 enum {
     PAGE = 4096
@@ -10,6 +11,13 @@ enum {
 bool perf_event_is_intact(const struct perf_event *event) {
     uint64_t id;
     return event->fd >= 0 && ioctl(event->fd, PERF_EVENT_IOC_ID, &id) == 0 && id == event->id;
+}
+
+int64_t perf_event_count(const struct perf_event *event) {
+    int64_t count;
+    bool is_read = perf_event_is_intact(event) &&
+                   syscall(SYS_read, event->fd, &count, sizeof count) == sizeof count;
+    return is_read ? count : -1;
 }
 
 void perf_event_set_period(const struct perf_event *event, int64_t period_ns) {

@@ -224,9 +224,14 @@ static void read_os_name(struct thread_names *names) {
     }
 }
 
+const struct thread_names *thread_table_names_held(struct thread_table *table, uint32_t index,
+                                                   bool is_fresh) {
+    if (is_fresh && table->live_tids[index])
+        read_os_name(&table->entries[index].names);
+    return &table->entries[index].names;
+}
+
 struct thread_names thread_table_names(struct thread_table *table, uint32_t index) {
     SCOPED_LOCK(&table->lock);
-    if (table->live_tids[index])
-        read_os_name(&table->entries[index].names);
-    return table->entries[index].names;
+    return *thread_table_names_held(table, index, true);
 }

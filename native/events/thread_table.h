@@ -78,5 +78,9 @@ void thread_table_set_name(struct thread_table *table, pid_t tid, const char *na
 void thread_table_set_labels(struct thread_table *table, pid_t tid, uint32_t labels);
 struct thread_names thread_table_names(struct thread_table *table, uint32_t index);
 
+// The same for a caller that holds the lock. The OS name is as it was last read, unless `is_fresh`.
+const struct thread_names *thread_table_names_held(struct thread_table *table, uint32_t index,
+                                                   bool is_fresh);
+
 // The calling thread's index, or 0.
 uint32_t thread_table_self(const struct thread_table *table);

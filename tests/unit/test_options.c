@@ -105,7 +105,7 @@ static const char *const events[][2] = {
     {"interval=5ms,event=wall,alloc=2m,lock=10ms", "wall=5000000 alloc=2097152 lock=10000000 "},
     {"lock=0,event=cpu,interval=1ms,lock", "lock=0 cpu=1000000 "},
     {"jni", "jni=0 cpu=10000000 "},
-    {"event=page-faults,interval=3,context-switches", "page-faults=3 context-switches=2 "},
+    {"event=page-faults,interval=3,context-switches", "page-faults=3 context-switches=1 "},
     {"trace=a::b:1ms,trace=a::c,trace=f<x\x1fy>", "a::b=1000000 a::c=0 f<x,y>=0 "},
 };
 

@@ -1,0 +1,26 @@
+// Signal context.
+#include "agent/recorder/sources/wall_state.h"
+
+void wall_queue(struct wall *wall, uint32_t thread, uint32_t stack, enum thread_state state,
+                int64_t ticks) {
+    if (ticks <= 0 || (state == THREAD_RUNNING && !wall->counts_running))
+        return;
+    struct raw_sample sample = collector_sample(wall->collector, thread, wall->event, stack,
+                                                (uint32_t)ticks, ticks * wall->interval_ns);
+    sample.labels = store_add_label(wall->collector->store, sample.labels, wall->state_key,
+                                    wall->state_texts[state]);
+    collector_queue(wall->collector, sample);
+}
+
+void wall_handle_signal(void *argument, const siginfo_t *info, ucontext_t *context) {
+    struct wall *wall = argument;
+    struct collector *collector = wall->collector;
+    if (info->si_code != SI_TIMER)
+        return;
+    uint32_t index = thread_table_self(collector->threads);
+    struct wall_thread *thread = &wall->threads[index];
+    uint32_t owed = thread->timer == info->si_timerid + 1 ? atomic_exchange(&thread->owed, 0) : 0;
+    if (owed > 0)
+        wall_queue(wall, index, collector_walk_in_handler(collector, context), THREAD_RUNNING,
+                   owed);
+}
