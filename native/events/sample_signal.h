@@ -28,6 +28,9 @@ bool sample_signal_remove(const struct signal_client *client);
 extern struct sample_signal_clients {
     const struct signal_client *_Atomic client[8];
     atomic_int running[8];
+    // Optional: whether a signal from the kernel itself, with no other mark, is ours. Signal
+    // context.
+    bool (*_Atomic expects_kernel_signal)(void);
 } sample_signal_clients;
 
 bool sample_signal_is_ours(const siginfo_t *info);

@@ -6,7 +6,8 @@
 struct sample_signal_clients sample_signal_clients;
 
 bool sample_signal_is_ours(const siginfo_t *info) {
-    return info->si_code == POLL_IN ||
+    bool (*expects)(void) = sample_signal_clients.expects_kernel_signal;
+    return info->si_code == POLL_IN || (info->si_code == SI_KERNEL && expects && expects()) ||
            (info->si_code == SI_TIMER && info->si_value.sival_ptr == &sample_signal_clients);
 }
 

@@ -294,6 +294,7 @@ static void forget_announcements(void *argument, struct loader_counts counts) {
     VEC_EACH (loaded, &registry->loaded)
         loaded->announced = false;
     registry->has_unannounced = true;
+    registry->first_unannounced = 0;
 }
 
 void registry_announce_again(struct registry *registry) {
