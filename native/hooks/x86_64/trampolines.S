@@ -19,7 +19,11 @@
         .set    slot, 0
         .rept   TRAMPOLINE_COUNT
         endbr64
+        .if     slot < TRAMPOLINE_FIRST_WIDE * 16
         mov     trampoline_slots + slot + 8(%rip), %r9
+        .else
+        mov     trampoline_slots + slot + 8(%rip), %r11
+        .endif
         jmp     *trampoline_slots + slot(%rip)
         .balign TRAMPOLINE_SIZE, 0xcc
         .set    slot, slot + 16
