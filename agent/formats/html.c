@@ -1,95 +1,91 @@
-// The flame graph page: the viewer's files with the profile inside as JSON. docs/outputs.md
-// describes the data.
-#include "agent/formats/format.h"
+#include "agent/formats/html.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "agent/profile/quality.h"
-#include "native/base/utf8.h"
+#include "agent/formats/html_data.h"
+#include "agent/profile/jni_report.h"
 
-enum {
-    HTML_DATA_VERSION = 1
+enum page {
+    PAGE_FLAME_GRAPH,
+    PAGE_TREE,
+    PAGE_DIFF
 };
 
 // From agent/viewer/embed.S.
 extern const char viewer_page[], viewer_style[], viewer_script[];
 
-// With `<` escaped, no text can end the script element that holds the data.
-static void add_string(struct buffer *out, const char *text) {
-    AUTO_BUFFER struct buffer valid = {0};
-    utf8_add_valid(&valid, text, strlen(text));
-    buffer_add_byte(out, '"');
-    for (const unsigned char *at = (const unsigned char *)buffer_text(&valid); *at; at++) {
-        if (*at < ' ' || strchr("\"\\<", *at))
-            buffer_printf(out, "\\u%04x", *at);
-        else
-            buffer_add_byte(out, *at);
-    }
-    buffer_add_byte(out, '"');
-    out->failed |= valid.failed;
-}
-
 static void add_member(struct buffer *out, const char *name, const char *text) {
     buffer_printf(out, ",\"%s\":", name);
-    add_string(out, text);
+    html_add_string(out, text ? text : "");
 }
 
 // Only integers are printed, because the host's locale decides how printf writes a fraction.
 static void add_header(struct buffer *out, const struct profile *profile,
-                       const struct format_options *options) {
-    struct profile_event event =
-        profile->events.count ? *profile_event(profile, 1) : (struct profile_event){0};
+                       const struct format_options *options, enum page page) {
+    const struct view_options *view = &options->view;
     buffer_printf(out,
-                  "{\"version\":%d,\"pid\":%d,\"startMs\":%" PRId64 ",\"durationMs\":%" PRId64
-                  ",\"intervalNs\":%" PRId64,
-                  HTML_DATA_VERSION, profile->pid, profile->start_epoch_ns / 1000000,
-                  profile->duration_ns / 1000000, event.interval);
-    buffer_printf(out, ",\"minWidthPpm\":%" PRId64 ",\"icicle\":%s",
-                  (int64_t)(options->min_width_percent * 1e4),
-                  options->inverted != options->view.reverse ? "true" : "false");
-    add_member(out, "title", options->title ? options->title : "CPU profile");
+                  "{\"version\":%d,\"pid\":%d,\"startNs\":%" PRId64 ",\"durationNs\":%" PRId64
+                  ",\"slotNs\":%" PRId64 ",\"minWidthPpm\":%" PRId64
+                  ",\"isDiff\":%s,\"isFiltered\":%s",
+                  HTML_DATA_VERSION, profile->pid, profile->start_epoch_ns, profile->duration_ns,
+                  profile->slot_ns, (int64_t)(options->min_width_percent * 1e4),
+                  page == PAGE_DIFF ? "true" : "false",
+                  view->include.count + view->exclude.count > 0 ? "true" : "false");
+    add_member(out, "title", options->title);
     add_member(out, "command", profile_text(profile, profile->command));
-    add_member(out, "jvm", profile_text(profile, profile->jvm_version));
-    add_member(out, "event", profile_text(profile, event.name));
-    add_member(out, "engine", profile_text(profile, event.engine));
-    buffer_add_text(out, ",\"notes\":[");
+    add_member(out, "jvmName", profile_text(profile, profile->jvm_name));
+    add_member(out, "jvmVersion", profile_text(profile, profile->jvm_version));
+    buffer_add_text(out, ",\n\"notes\":[");
     VEC_EACH (note, &profile->notes) {
         buffer_add_text(out, note == profile->notes.items ? "" : ",");
-        add_string(out, profile_text(profile, *note));
+        html_add_string(out, profile_text(profile, *note));
     }
     buffer_add_byte(out, ']');
 }
 
-static void add_quality(struct buffer *out, const struct profile *profile,
-                        const struct quality *quality) {
-    buffer_printf(out, ",\"samples\":%" PRIu64 ",\"whole\":%" PRIu64 ",\"reasons\":[",
-                  quality->total, quality->whole);
-    VEC_EACH (reason, &quality->reasons) {
-        buffer_add_text(out, reason == quality->reasons.items ? "[" : ",[");
-        add_string(out, profile_text(profile, reason->marker));
-        buffer_printf(out, ",%" PRIu64 "]", reason->count);
-    }
-    buffer_add_byte(out, ']');
+// The keys are those of agent/viewer/state.js.
+static void add_state(struct buffer *out, const struct profile *profile,
+                      const struct format_options *options, enum page page) {
+    const struct view_options *view = &options->view;
+    uint32_t event = profile_find_event(profile, view->event);
+    buffer_printf(out, ",\n\"state\":{\"view\":\"%s\"", page == PAGE_TREE ? "tree" : "flame");
+    add_member(out, "event",
+               event ? profile_text(profile, profile_event(profile, event)->name) : "");
+    add_member(out, "reverse", view->reverse ? "1" : "");
+    add_member(out, "icicle", options->inverted != view->reverse ? "1" : "");
+    add_member(out, "threads", view->threads ? "1" : "");
+    add_member(out, "plumbing", view->vm_frames ? "1" : "");
+    add_member(out, "code", view->java_only ? "java" : "");
+    buffer_add_byte(out, '}');
 }
 
-static void add_tree(struct buffer *out, const struct view *view) {
-    buffer_add_text(
-        out, ",\"kinds\":[\"interpreted\",\"c1\",\"c2\",\"inlined\",\"java\","
-             "\"native\",\"native\",\"jvm\",\"stub\",\"kernel\",\"marker\",\"thread\",\"thread\"]");
-    _Static_assert(FRAME_KIND_COUNT == 13, "name the new kind above");
-    buffer_add_text(out, ",\n\"labels\":[\"all\"");
-    for (uint32_t id = 1; id < string_pool_end(&view->labels); id++) {
-        buffer_add_byte(out, ',');
-        add_string(out, string_pool_get(&view->labels, id));
+static bool add_jni_report(struct buffer *out, const struct profile *profile, const bool *chosen) {
+    AUTO_JNI_REPORT struct jni_report report = {0};
+    if (!jni_report_init(&report, profile, chosen))
+        return false;
+    if (report.methods.count == 0)
+        return true;
+    buffer_printf(out, ",\n\"jni\":{\"total\":%" PRId64 ",\"findings\":[", report.total);
+    VEC_EACH (finding, &report.findings) {
+        buffer_add_text(out, finding == report.findings.items ? "" : ",");
+        html_add_string(out, jni_report_text(&report, finding->text));
     }
-    buffer_add_text(out, "],\n\"nodes\":[");
-    for (uint32_t id = 1; id < view->nodes.count; id++) {
-        const struct view_node *node = &view->nodes.items[id];
-        buffer_printf(out, "%s%u,%u,%d,%" PRIu64, id > 1 ? "," : "", id - node->parent, node->label,
-                      node->kind, node->self);
+    buffer_add_text(out, "],\"columns\":[");
+    for (enum jni_measure measure = 0; measure < JNI_MEASURE_COUNT; measure++)
+        buffer_printf(out, "%s{\"title\":\"%s\",\"unit\":%d}", measure ? "," : "",
+                      jni_measures[measure].title, jni_report_unit(&report, measure));
+    buffer_add_text(out, "],\"methods\":[");
+    VEC_EACH (method, &report.methods) {
+        buffer_add_text(out, method == report.methods.items ? "{\"name\":" : ",{\"name\":");
+        html_add_string(out, jni_report_text(&report, method->name));
+        for (enum jni_measure measure = 0; measure < JNI_MEASURE_COUNT; measure++)
+            buffer_printf(out, "%s%" PRId64, measure ? "," : ",\"values\":[",
+                          method->values[measure]);
+        buffer_add_text(out, "]}");
     }
     buffer_add_text(out, "]}");
+    return true;
 }
 
 // Copies the page up to the next slot, and returns what follows that.
@@ -99,20 +95,37 @@ static const char *add_page_until(struct buffer *out, const char *page, const ch
     return found + strlen(slot);
 }
 
+static bool render(struct buffer *out, const struct profile *profile,
+                   const struct format_options *options, enum page page) {
+    AUTO_FREE bool *chosen = html_choose_totals(profile, &options->view);
+    if (!chosen)
+        return false;
+    const char *rest = add_page_until(out, viewer_page, "/*STYLE*/");
+    buffer_add_text(out, viewer_style);
+    rest = add_page_until(out, rest, "/*DATA*/");
+    add_header(out, profile, options, page);
+    add_state(out, profile, options, page);
+    if ((page != PAGE_DIFF && !add_jni_report(out, profile, chosen)) ||
+        !html_add_tables(out, profile, chosen, &options->view.style, page == PAGE_DIFF))
+        return false;
+    buffer_add_byte(out, '}');
+    rest = add_page_until(out, rest, "/*SCRIPT*/");
+    buffer_add_text(out, viewer_script);
+    buffer_add_text(out, rest);
+    return !out->failed;
+}
+
 bool html_render(struct buffer *out, const struct profile *profile,
                  const struct format_options *options) {
-    AUTO_VIEW struct view view = {0};
-    AUTO_QUALITY struct quality quality = {0};
-    if (!view_init(&view, profile, &options->view) || !quality_init(&quality, profile, view.event))
-        return false;
-    const char *page = add_page_until(out, viewer_page, "/*STYLE*/");
-    buffer_add_text(out, viewer_style);
-    page = add_page_until(out, page, "/*DATA*/");
-    add_header(out, profile, options);
-    add_quality(out, profile, &quality);
-    add_tree(out, &view);
-    page = add_page_until(out, page, "/*SCRIPT*/");
-    buffer_add_text(out, viewer_script);
-    buffer_add_text(out, page);
-    return !out->failed;
+    return render(out, profile, options, PAGE_FLAME_GRAPH);
+}
+
+bool html_render_tree(struct buffer *out, const struct profile *profile,
+                      const struct format_options *options) {
+    return render(out, profile, options, PAGE_TREE);
+}
+
+bool html_render_diff(struct buffer *out, const struct profile *profile,
+                      const struct format_options *options) {
+    return render(out, profile, options, PAGE_DIFF);
 }

@@ -1,71 +1,116 @@
-// Wires the page's controls to the graph.
+// Wires the page's controls to the state, and the state to the views.
+import { CallTree } from "./calltree.js";
+import { Profile } from "./data.js";
+import { Details } from "./details.js";
+import { element, hideTooltip } from "./dom.js";
 import { Flame } from "./flame.js";
-import { duration, element, percent, samples, showHeader } from "./header.js";
-import { KINDS } from "./kinds.js";
-import { buildFrames, countMatched, makeMatcher } from "./model.js";
+import { FunctionTable } from "./functions.js";
+import { Header } from "./header.js";
+import { JniView } from "./jni.js";
+import { LatencyView } from "./latency.js";
+import { Scene } from "./scene.js";
+import { Selectors } from "./selectors.js";
+import { State } from "./state.js";
+import { Timeline } from "./timeline.js";
 
-/** @type {import("./model.js").Data} */
-const data = JSON.parse(element("profile").textContent ?? "");
-const allFrames = buildFrames(data);
-const root = allFrames[0];
-const canvas = /** @type {HTMLCanvasElement} */ (element("canvas"));
+const pageProfile = new Profile(JSON.parse(element("profile").textContent ?? ""));
+const pageState = new State(pageProfile.data.state, render);
+const pageScene = new Scene(pageProfile, pageState);
+const latency = new LatencyView(pageScene);
+const parts = [new Header(pageScene), new Selectors(pageScene), new Details(pageScene), new Timeline(pageScene)];
+
+/** @type {Map<string, {show: () => void, onKey: (key: string) => boolean}>} */
+const views = new Map();
+views.set("flame", new Flame(pageScene)).set("tree", new CallTree(pageScene)).set("functions", new FunctionTable(pageScene));
+if (pageProfile.data.jni) views.set("jni", new JniView(pageScene));
+if (latency.histograms.size > 0) views.set("latency", latency);
+
 const search = /** @type {HTMLInputElement} */ (element("search"));
-const reset = /** @type {HTMLButtonElement} */ (element("reset"));
-const tooltip = element("tooltip");
-const flame = new Flame(element("graph"), element("extent"), canvas, root, data);
+const help = /** @type {HTMLDialogElement} */ (element("help"));
+const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 
-/** @param {import("./model.js").Frame} frame */
-function zoomTo(frame) {
-  reset.disabled = frame === root;
-  tooltip.hidden = true;
-  flame.zoom(frame);
+/** @param {string} selector */
+function controls(selector) {
+  return /** @type {HTMLInputElement[]} */ (Array.from(document.querySelectorAll(selector)));
 }
 
-function applySearch() {
-  flame.matches = search.value ? makeMatcher(search.value) : null;
-  element("matched").textContent = flame.matches
-    ? `Matched ${percent(countMatched(root, flame.matches), root.total)}`
-    : "";
-  flame.draw();
+function viewName() {
+  return views.has(pageState.get("view")) ? pageState.get("view") : "flame";
 }
 
-/** @param {MouseEvent} event */
-function showTooltip(event) {
-  const frame = flame.frameAt(event.offsetX, event.offsetY);
-  tooltip.hidden = !frame;
-  canvas.style.cursor = frame ? "pointer" : "";
-  if (!frame) return;
-  const total = `${samples(frame.total)} (${percent(frame.total, root.total)}, ${duration(frame.total * data.intervalNs)})`;
-  const kind = frame.parent ? [KINDS[frame.kind].name] : [];
-  element("tooltip-name").textContent = frame.label;
-  element("tooltip-detail").textContent = [total, `self ${percent(frame.self, root.total)}`, ...kind].join(" · ");
-  tooltip.style.left = "0";
-  const { offsetWidth, offsetHeight } = tooltip;
-  const below = event.clientY + 16 + offsetHeight < innerHeight;
-  tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - offsetWidth - 8))}px`;
-  tooltip.style.top = `${below ? event.clientY + 16 : event.clientY - offsetHeight - 8}px`;
+function isDark() {
+  return pageState.get("theme") ? pageState.get("theme") === "dark" : darkScheme.matches;
+}
+
+function render() {
+  const view = viewName();
+  hideTooltip();
+  document.documentElement.dataset.theme = isDark() ? "dark" : "light";
+  for (const part of controls("[data-views]")) part.hidden = !part.dataset.views?.split(" ").includes(view);
+  for (const tab of controls("[data-tab]")) {
+    tab.hidden = !views.has(tab.dataset.tab ?? "");
+    tab.setAttribute("aria-selected", String(tab.dataset.tab === view));
+  }
+  for (const button of controls("[data-switch]")) button.setAttribute("aria-pressed", String(!!pageState.get(button.dataset.switch ?? "")));
+  for (const menu of controls("#switches select")) {
+    menu.value = pageState.get(menu.name);
+    menu.classList.toggle("set", menu.value !== "");
+  }
+  if (search.value !== pageState.get("search")) search.value = pageState.get("search");
+  element("widths").hidden = !pageScene.runs || view !== "flame";
+  element("reset").toggleAttribute("disabled", !pageState.get("zoom") && !pageState.get("range"));
+  for (const part of parts) part.show();
+  views.get(view)?.show();
+}
+
+/** @param {string} key */
+function flip(key) {
+  if (key === "reverse") {
+    // Callers hang down from their leaf, and the way to a zoomed frame is another one.
+    const isOn = !pageState.get(key);
+    pageState.set({ reverse: isOn ? "1" : "", icicle: pageState.get("icicle") ? "" : "1", zoom: "" });
+  } else {
+    pageState.set({ [key]: pageState.get(key) ? "" : "1", ...(key === "threads" ? { zoom: "" } : {}) });
+  }
 }
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
-  if (event.key === "Escape") {
-    search.value = "";
+  const { key, target } = event;
+  if (help.open || event.altKey) return;
+  if (event.ctrlKey || event.metaKey) {
+    if (key !== "f" || target === search) return;
+    search.select();
+  } else if (key === "Escape") {
     search.blur();
-    applySearch();
-    zoomTo(root);
-  } else if (event.target !== search && (event.key === "/" || (event.key === "f" && (event.ctrlKey || event.metaKey)))) {
-    event.preventDefault();
-    search.focus();
+    pageState.set(pageState.get("function") ? { function: "" } : { search: "", zoom: "", range: "" });
+  } else if (target === search) {
+    if (key !== "Enter") return;
+    search.blur();
+    views.get(viewName())?.onKey("n");
+  } else if (target instanceof HTMLSelectElement || (target instanceof HTMLButtonElement && key === "Enter")) {
+    return;
+  } else if (key === "/") {
+    search.select();
+  } else if (!views.get(viewName())?.onKey(key)) {
+    const button = controls("[data-key]").find(({ dataset, hidden }) => dataset.key === key && !hidden);
+    if (!button) return;
+    button.click();
   }
+  event.preventDefault();
 }
 
-showHeader(data, allFrames);
-canvas.addEventListener("mousemove", showTooltip);
-canvas.addEventListener("mouseleave", () => (tooltip.hidden = true));
-canvas.addEventListener("click", (event) => zoomTo(flame.frameAt(event.offsetX, event.offsetY) ?? flame.focus));
-reset.addEventListener("click", () => zoomTo(root));
-search.addEventListener("input", applySearch);
-element("graph").addEventListener("scroll", () => flame.draw());
+for (const tab of controls("[data-tab]")) tab.addEventListener("click", () => pageState.set({ view: tab.dataset.tab ?? "" }));
+for (const button of controls("[data-switch]")) button.addEventListener("click", () => flip(button.dataset.switch ?? ""));
+for (const menu of controls("#switches select")) menu.addEventListener("change", () => pageState.set({ [menu.name]: menu.value }));
+// After a click with the mouse, Enter belongs to the view again.
+addEventListener("click", ({ detail }) => detail > 0 && document.activeElement instanceof HTMLButtonElement && document.activeElement.blur());
+search.addEventListener("input", () => pageState.set({ search: search.value }, false));
+element("reset").addEventListener("click", () => pageState.set({ zoom: "", range: "" }));
+element("theme").addEventListener("click", () => pageState.set({ theme: isDark() ? "light" : "dark" }, false));
+element("show-help").addEventListener("click", () => help.showModal());
+help.addEventListener("click", () => help.close());
+darkScheme.addEventListener("change", render);
 addEventListener("keydown", onKey);
-addEventListener("resize", () => flame.zoom(flame.focus));
-zoomTo(root);
+addEventListener("resize", render);
+render();

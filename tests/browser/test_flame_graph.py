@@ -1,64 +1,24 @@
-"""The flame graph in headless Chromium, with no network."""
+"""The flame graph of real recordings in headless Chromium, with no network."""
 
 import io
 import re
-import shutil
 
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from support import jvm, stacks
+from support import stacks
+from support.pages import hover, point
 
-ROW = 18
+pytestmark = pytest.mark.xdist_group("browser")
+
 TITLE = "</title></script><img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    path = next(filter(None, map(shutil.which, names)), None) or jvm.unavailable("needs Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def show(browser):
-    """Opens a file. Afterwards the page must have made no request and raised no error."""
-    context = browser.new_context(offline=True, viewport={"width": 1200, "height": 700})
-    page = context.new_page()
-    trouble = []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda r: r.is_navigation_request() or trouble.append(r.url))
-
-    def open_file(path):
-        page.goto(path.as_uri())
-        return page
-
-    yield open_file
-    context.close()
-    assert trouble == []
 
 
 @pytest.fixture(scope="module")
 def recording(module_box):
     options = f"interval=1ms,title={TITLE},trheads,file=out.html"
     return module_box.profile(options, "-Dms=300", "CpuTime", "ratio", "blocked")
-
-
-def point(page, across, depth, from_top=False):
-    box = page.locator("#canvas").bounding_box()
-    offset = (depth + 0.5) * ROW
-    return box["x"] + across * box["width"], box["y"] + (
-        offset if from_top else box["height"] - offset
-    )
-
-
-def hover(page, across, depth, **keywords):
-    page.mouse.move(*point(page, across, depth, **keywords))
-    return page.inner_text("#tooltip-name") if page.is_visible("#tooltip") else None
 
 
 def colour(page, across, depth):
@@ -85,7 +45,7 @@ def test_colour_goes_by_kind(show, recording):
     red, _, blue = colour(page, 0.45, 4)
     assert red > blue + 100
     expect(page.locator("#legend")).to_contain_text(
-        re.compile("Java, interpreted.*native.*missing frames")
+        re.compile("Java, interpreted.*native.*missing frames.*JNI crossing")
     )
 
 
