@@ -11,9 +11,13 @@ struct frame_names {
     struct profile *profile;
     const struct store *store;
     const struct record_table *methods;
+    struct registry *registry;
     struct symbolizer *symbolizer;
 
-    struct idmap frame_ids;
+    struct idmap frame_ids; // by raw frame; for native code, as its symbol table has it
+    struct idmap chain_ids; // where the helper's answer starts in `chains`
+    VEC(uint32_t) chains;   // each is a count, and then that many frames
+    uint64_t questions_at_release;
     struct idmap module_ids;
     uint32_t last;
     bool has_kernel_symbols;
@@ -80,25 +84,51 @@ static uint32_t module_of(struct frame_names *names, uint32_t image_id,
     return id;
 }
 
-static uint32_t native_frame(struct frame_names *names, uint32_t image, uint64_t offset) {
+static uint32_t add_native_frame(struct frame_names *names, uint32_t image, uint64_t offset,
+                                 const struct symbol_result *symbol, size_t index) {
     struct profile *profile = names->profile;
+    const struct source_frame *source = &symbol->frames[index];
+    struct profile_function function = {.name = profile_add_text(profile, source->name),
+                                        .module = module_of(names, image, symbol),
+                                        .is_mangled = source->is_mangled};
+    enum frame_kind outer_kind = is_jvm(symbol->image) ? FRAME_JVM : FRAME_NATIVE;
+    return profile_add_frame(profile, (struct profile_frame){
+                                          .function = profile_add_function(profile, function),
+                                          .kind = index > 0 ? FRAME_NATIVE_INLINED : outer_kind,
+                                          .line = source->line,
+                                          .offset = offset <= INT32_MAX ? (int32_t)offset : -1,
+                                          .file = profile_add_text(profile, source->file),
+                                      });
+}
+
+static uint32_t native_frame(struct frame_names *names, uint32_t image, uint64_t offset) {
     struct symbol_result symbol;
     if (!symbolizer_name(names->symbolizer, image, offset, &symbol))
         return 0;
-    if (symbol.stale_debug_file) {
-        AUTO_BUFFER struct buffer note = {0};
-        buffer_printf(&note, "%s is not used, because it is from another build than %s",
-                      symbol.stale_debug_file, symbol.image->path);
-        if (profile_add_note(profile, buffer_text(&note)))
-            log_write(LOG_WARN, "%s", buffer_text(&note));
-    }
-    struct profile_function function = {.name = profile_add_text(profile, symbol.name),
-                                        .module = module_of(names, image, &symbol),
-                                        .is_mangled = symbol.is_mangled};
-    return profile_add_frame(profile,
-                             (struct profile_frame){profile_add_function(profile, function),
-                                                    is_jvm(symbol.image) ? FRAME_JVM : FRAME_NATIVE,
-                                                    0, offset <= INT32_MAX ? (int32_t)offset : -1});
+    uint32_t frame = add_native_frame(names, image, offset, &symbol, 0);
+    symbolizer_ask(names->symbolizer, image, offset);
+    return frame;
+}
+
+// Without memory, the frame merely keeps the name that it has.
+static void take_answer(void *self, uint32_t image, uint64_t offset,
+                        const struct symbol_result *symbol) {
+    struct frame_names *names = self;
+    size_t start = names->chains.count;
+    if (!VEC_RESERVE(&names->chains, start + 1 + symbol->count))
+        return;
+    uint32_t *chain = names->chains.items + start;
+    *chain++ = (uint32_t)symbol->count;
+    for (size_t i = 0; i < symbol->count; i++)
+        if (!(chain[i] = add_native_frame(names, image, offset, symbol, i)))
+            return;
+    if (idmap_put(&names->chain_ids, raw_frame_of_native(image, offset), (uint32_t)start + 1))
+        names->chains.count += 1 + symbol->count;
+}
+
+static void take_note(void *self, const char *text) {
+    if (profile_add_note(((struct frame_names *)self)->profile, text))
+        log_write(LOG_WARN, "%s", text);
 }
 
 static uint32_t kernel_frame(struct frame_names *names, uint64_t address) {
@@ -145,25 +175,40 @@ void frame_names_ask(struct frame_names *names, uint64_t raw) {
     frame_of(names, raw);
 }
 
-// Symbol tables are read in this process, so no question is ever open.
 uint64_t frame_names_questions(const struct frame_names *names) {
-    return 0;
+    return symbolizer_questions(names->symbolizer);
 }
 
 uint64_t frame_names_settled(const struct frame_names *names) {
-    return 0;
+    return symbolizer_settled(names->symbolizer);
 }
 
-void frame_names_exchange(struct frame_names *names, int64_t wait_ns) {}
+void frame_names_exchange(struct frame_names *names, int64_t wait_ns) {
+    symbolizer_exchange(names->symbolizer, wait_ns);
+}
 
 size_t frame_names_get(struct frame_names *names, uint64_t raw, const uint32_t **frames) {
+    uint32_t chain = idmap_get(&names->chain_ids, raw);
+    if (chain) {
+        *frames = names->chains.items + chain;
+        return names->chains.items[chain - 1];
+    }
     names->last = frame_of(names, raw);
     *frames = &names->last;
     return names->last != 0;
 }
 
+static void forget_image(void *symbolizer, uint32_t image) {
+    symbolizer_forget(symbolizer, image);
+}
+
+// The registry lets go of an image some calls after its last sample. By then its questions are
+// settled, since a call counts only when those before the last one are.
 void frame_names_release_unloaded(struct frame_names *names) {
-    symbolizer_release_unloaded(names->symbolizer);
+    if (frame_names_settled(names) < names->questions_at_release)
+        return;
+    names->questions_at_release = frame_names_questions(names);
+    registry_release_unloaded(names->registry, forget_image, names->symbolizer);
 }
 
 struct frame_names *frame_names_create(struct profile *profile, const struct store *store,
@@ -173,8 +218,11 @@ struct frame_names *frame_names_create(struct profile *profile, const struct sto
     struct frame_names *names = calloc(1, sizeof *names);
     if (!names)
         return NULL;
-    *names = (struct frame_names){profile, store, methods,
-                                  symbolizer_create(registry, &options->debug_folders)};
+    *names = (struct frame_names){profile, store, methods, registry};
+    struct symbolizer_options chosen = naming_options_for_symbolizer(options);
+    names->symbolizer =
+        symbolizer_create(image_source_of_registry(registry), &chosen,
+                          &(struct symbolizer_listener){names, take_note, take_answer});
     if (names->symbolizer)
         return names;
     free(names);
@@ -186,6 +234,8 @@ void frame_names_destroy(struct frame_names *names) {
         return;
     symbolizer_destroy(names->symbolizer);
     idmap_deinit(&names->frame_ids);
+    idmap_deinit(&names->chain_ids);
+    VEC_DEINIT(&names->chains);
     idmap_deinit(&names->module_ids);
     kernel_symbols_deinit(&names->kernel_symbols);
     free(names);

@@ -1,6 +1,7 @@
 #include "native/modules/elf_file.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -30,6 +31,17 @@ bool elf_file_find_section(const struct elf_file *file, uint32_t type, Elf64_Shd
         if (section->sh_type == type)
             return true;
     return false;
+}
+
+bool elf_file_section_name(const struct elf_file *file, const Elf64_Shdr *section, char *name,
+                           size_t size) {
+    Elf64_Shdr names;
+    if (!elf_file_section(file, file->header.e_shstrndx, &names) ||
+        section->sh_name >= names.sh_size)
+        return false;
+    size = MIN(size, names.sh_size - section->sh_name);
+    return elf_file_read(file, name, names.sh_offset + section->sh_name, size) &&
+           memchr(name, '\0', size);
 }
 
 bool elf_file_find_named_section(const struct elf_file *file, const char *name,
@@ -68,9 +80,8 @@ bool elf_file_borrow(struct elf_file *file, const void *data, size_t size) {
     return false;
 }
 
-bool elf_file_open(struct elf_file *file, const char *path) {
+bool elf_file_map(struct elf_file *file, int fd) {
     *file = (struct elf_file){0};
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
@@ -83,12 +94,54 @@ bool elf_file_open(struct elf_file *file, const char *path) {
         return false;
     }
     file->is_mapped = true;
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
     return true;
+}
+
+bool elf_file_open(struct elf_file *file, const char *path) {
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (!elf_file_map(file, fd))
+        return false;
+    file->path = strdup(path);
+    return true;
+}
+
+static bool is_same_file(const struct elf_file *file, const struct stat *status) {
+    return status->st_dev == file->device && status->st_ino == file->inode;
+}
+
+// The name may have passed to anything, even a device, so it is looked at before it is opened.
+static int open_if_same(const struct elf_file *file, const char *path) {
+    struct stat status;
+    if (!path || stat(path, &status) != 0 || !is_same_file(file, &status))
+        return -1;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd >= 0 && fstat(fd, &status) == 0 && is_same_file(file, &status))
+        return fd;
+    cleanup_close(&fd);
+    return -1;
+}
+
+int elf_file_reopen(const struct elf_file *file) {
+    int fd = open_if_same(file, file->path);
+    if (fd >= 0 || !file->inode)
+        return fd;
+    // Anyone may read this link, which follows a renaming. Opening it takes privileges.
+    char link[64];
+    char target[PATH_MAX] = "";
+    uintptr_t page_mask = (uintptr_t)getpagesize() - 1;
+    snprintf(link, sizeof link, "/proc/self/map_files/%zx-%zx", (uintptr_t)file->data,
+             ((uintptr_t)file->data + file->size + page_mask) & ~page_mask);
+    if (readlink(link, target, sizeof target - 1) > 0)
+        fd = open_if_same(file, target);
+    return fd >= 0 ? fd : open_if_same(file, link);
 }
 
 void elf_file_close(struct elf_file *file) {
     if (file->is_mapped)
         munmap((void *)file->data, file->size);
+    free(file->path);
     *file = (struct elf_file){0};
 }
 
@@ -125,6 +178,13 @@ struct elf_build_id elf_file_build_id(const struct elf_file *file) {
         if (segment.p_type == PT_NOTE && elf_file_read(file, notes, segment.p_offset, size))
             elf_parse_build_id(&segment, notes, size, &id);
     }
+    // A file of nothing but debug data may have no segments.
+    Elf64_Shdr section;
+    uint8_t note[64];
+    if (id.size == 0 && elf_file_find_named_section(file, ".note.gnu.build-id", &section) &&
+        elf_file_read(file, note, section.sh_offset, MIN(section.sh_size, sizeof note)))
+        elf_parse_build_id(&(Elf64_Phdr){.p_vaddr = section.sh_addr}, note,
+                           MIN(section.sh_size, sizeof note), &id);
     return id;
 }
 

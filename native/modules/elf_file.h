@@ -5,6 +5,7 @@
 #pragma once
 
 #include <elf.h>
+#include <sys/types.h>
 
 #include "native/base/memory.h"
 
@@ -24,16 +25,26 @@ struct elf_file {
     size_t size;
     bool is_mapped; // by us
     Elf64_Ehdr header;
+    char *path; // that it was opened by, or NULL
+    dev_t device;
+    ino_t inode; // 0 for one that was never a file
 };
 
-// Both return false unless it is a 64-bit ELF file.
+// These return false unless it is a 64-bit ELF file. `fd` stays the caller's.
 bool elf_file_open(struct elf_file *file, const char *path);
+bool elf_file_map(struct elf_file *file, int fd);
 bool elf_file_borrow(struct elf_file *file, const void *data, size_t size);
 void elf_file_close(struct elf_file *file);
+
+// Returns a new descriptor of the very file that is mapped, or -1 if it can no longer be reached.
+int elf_file_reopen(const struct elf_file *file);
 
 bool elf_file_read(const struct elf_file *file, void *to, uint64_t offset, size_t size);
 bool elf_file_segment(const struct elf_file *file, size_t index, Elf64_Phdr *segment);
 bool elf_file_section(const struct elf_file *file, size_t index, Elf64_Shdr *section);
+// Returns false if the name does not fit.
+bool elf_file_section_name(const struct elf_file *file, const Elf64_Shdr *section, char *name,
+                           size_t size);
 bool elf_file_find_section(const struct elf_file *file, uint32_t type, Elf64_Shdr *section);
 bool elf_file_find_named_section(const struct elf_file *file, const char *name,
                                  Elf64_Shdr *section);

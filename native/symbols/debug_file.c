@@ -1,5 +1,6 @@
 #include "native/symbols/debug_file.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,10 +9,47 @@
 struct search {
     struct elf_file *debug;
     const struct image *image;
+    const struct elf_file *stripped;
     char link[256]; // the debug file's name, or empty
     uint32_t checksum;
     struct buffer *stale;
 };
+
+bool debug_file_has_section(const struct elf_file *file, const char *name) {
+    Elf64_Shdr section;
+    return elf_file_find_named_section(file, name, &section) && section.sh_type != SHT_NOBITS &&
+           section.sh_size > 0;
+}
+
+bool debug_file_has_dwarf(const struct elf_file *file) {
+    return debug_file_has_section(file, ".debug_info") ||
+           debug_file_has_section(file, ".zdebug_info");
+}
+
+bool debug_file_needs_section(const char *name) {
+    static const char *const needed[] = {
+        "debug_info", "debug_abbrev", "debug_str",      "debug_str_offsets", "debug_line",
+        "debug_addr", "debug_ranges", "debug_rnglists", "debug_line_str",    "gnu_debugaltlink"};
+    for (size_t i = 0; *name == '.' && i < ARRAY_LEN(needed); i++)
+        if (strcmp(name + 1 + (name[1] == 'z'), needed[i]) == 0)
+            return true;
+    return false;
+}
+
+bool debug_file_has_servers(void) {
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    return servers && servers[strspn(servers, " ")];
+}
+
+static bool has_build_id(const struct elf_file *file, const struct elf_build_id *id) {
+    struct elf_build_id found = elf_file_build_id(file);
+    return found.size == id->size && memcmp(found.bytes, id->bytes, id->size) == 0;
+}
+
+bool debug_file_has_build_id(int fd, const struct elf_build_id *id) {
+    CLEANUP(elf_file_close) struct elf_file file = {0};
+    return elf_file_map(&file, fd) && has_build_id(&file, id);
+}
 
 // The section holds a name, padding to four bytes, and the CRC-32 of the debug file.
 static void read_link(struct search *search, const struct elf_file *stripped) {
@@ -25,10 +63,8 @@ static void read_link(struct search *search, const struct elf_file *stripped) {
 
 static bool is_same_build(const struct search *search) {
     const struct elf_build_id *wanted = &search->image->build_id;
-    if (wanted->size > 0) {
-        struct elf_build_id found = elf_file_build_id(search->debug);
-        return found.size == wanted->size && memcmp(found.bytes, wanted->bytes, wanted->size) == 0;
-    }
+    if (wanted->size > 0)
+        return has_build_id(search->debug, wanted);
     uLong checksum = 0;
     Bytef piece[16384];
     for (size_t at = 0; at < search->debug->size; at += sizeof piece) {
@@ -40,6 +76,13 @@ static bool is_same_build(const struct search *search) {
     return search->link[0] && checksum == search->checksum;
 }
 
+static bool adds_something(const struct elf_file *debug, const struct elf_file *stripped) {
+    Elf64_Shdr section;
+    return debug_file_has_dwarf(debug) || debug_file_has_section(debug, ".debug_frame") ||
+           (elf_file_find_section(debug, SHT_SYMTAB, &section) &&
+            !elf_file_find_section(stripped, SHT_SYMTAB, &section));
+}
+
 PRINTF_LIKE(2) static bool try_path(struct search *search, const char *format, ...) {
     char path[4096];
     va_list arguments;
@@ -49,7 +92,7 @@ PRINTF_LIKE(2) static bool try_path(struct search *search, const char *format, .
     if (strcmp(path, search->image->path) == 0 || !elf_file_open(search->debug, path))
         return false;
     bool is_same = is_same_build(search);
-    if (is_same && elf_file_find_section(search->debug, SHT_SYMTAB, &(Elf64_Shdr){0})) {
+    if (is_same && adds_something(search->debug, search->stripped)) {
         search->stale->size = 0;
         return true;
     }
@@ -75,7 +118,7 @@ static bool try_folder(struct search *search, const char *folder, const char *id
 bool debug_file_open(struct elf_file *debug, const struct image *image,
                      const struct elf_file *stripped, const struct debug_folders *folders,
                      struct buffer *stale) {
-    struct search search = {.debug = debug, .image = image, .stale = stale};
+    struct search search = {.debug = debug, .image = image, .stripped = stripped, .stale = stale};
     read_link(&search, stripped);
     struct elf_build_id_text id = elf_build_id_text(&image->build_id);
     for (size_t i = 0; i < folders->count; i++)
@@ -88,4 +131,38 @@ bool debug_file_open(struct elf_file *debug, const struct image *image,
     return slash && search.link[0] &&
            (try_path(&search, "%.*s/%s", length, image->path, search.link) ||
             try_path(&search, "%.*s/.debug/%s", length, image->path, search.link));
+}
+
+PRINTF_LIKE(2) static int open_build(const struct elf_build_id *id, const char *format, ...) {
+    char path[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (debug_file_has_build_id(fd, id))
+        return fd;
+    cleanup_close(&fd);
+    return -1;
+}
+
+int debug_file_open_shared(const char *path, const char *link, const struct elf_build_id *id,
+                           const struct debug_folders *folders) {
+    // A relative link starts from the file itself, not from its alias under .build-id.
+    AUTO_FREE char *real = realpath(path, NULL);
+    int fd = *link == '/' || !real
+                 ? open_build(id, "%s", link)
+                 : open_build(id, "%.*s/%s", (int)(strrchr(real, '/') - real), real, link);
+    struct elf_build_id_text hex = elf_build_id_text(id);
+    const char *slash = strrchr(link, '/');
+    const char *within = strstr(link, "/.dwz/");
+    for (size_t i = 0; fd < 0 && i <= folders->count; i++) {
+        const char *folder = i < folders->count ? folders->items[i] : "/usr/lib/debug";
+        fd = open_build(id, "%s/.build-id/%.2s/%s.debug", folder, hex.text, hex.text + 2);
+        if (fd < 0 && within)
+            fd = open_build(id, "%s%s", folder, within);
+        if (fd < 0)
+            fd = open_build(id, "%s/%s", folder, slash ? slash + 1 : link);
+    }
+    return fd;
 }

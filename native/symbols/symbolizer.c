@@ -1,136 +1,244 @@
 #include "native/symbols/symbolizer.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-#include "native/symbols/demangle.h"
-#include "native/symbols/import_stub.h"
-#include "native/symbols/symbol_table.h"
-#include "native/unwind/eh_frame.h"
+#include "native/base/clock.h"
+#include "native/symbols/helper_client.h"
+#include "native/symbols/helper_protocol.h"
+#include "native/symbols/image_names.h"
 
-// What we have read of one image. It is loaded when the image is first sampled.
-struct names {
-    const struct image *image;
-    uintptr_t bias;
-    struct elf_file file;       // the registry's
-    struct elf_file debug_file; // ours, if the table is from there
-    struct symbol_table table;
+// Made when the image is first sampled.
+struct known_image {
+    struct image_names names;
+    struct helper_subject subject; // without flags if the helper has nothing to add
+};
+
+struct indexed_offset {
+    uint64_t offset;
+    size_t index;
+};
+
+// A call of symbolizer_name_all.
+struct plain_call {
+    uint64_t first_question;
+    const struct indexed_offset *asked;
+    symbolizer_found *found;
+    void *argument;
+    bool failed;
 };
 
 struct symbolizer {
-    struct registry *registry;
-    const struct debug_folders *folders;
-    VEC(struct names *) images; // by id
-    struct buffer symbol;
+    struct image_source source;
+    struct symbolizer_options options;
+    struct symbolizer_listener listener;
+    struct helper_client *helper;
+    VEC(struct known_image *) images; // by id
+    struct plain_call *call;          // in progress, or NULL
+
     struct buffer name;
-    struct buffer stale;
+    VEC(struct source_frame) frames;
 };
 
-static struct names *names_create(struct symbolizer *symbolizer, uint32_t id) {
-    struct names *names = calloc(1, sizeof *names);
-    if (!names)
+static void note(void *self, const char *text) {
+    const struct symbolizer_listener *listener = &((struct symbolizer *)self)->listener;
+    if (listener->note)
+        listener->note(listener->self, text);
+}
+
+static struct helper_subject choose_subject(const struct image_names *names, bool wants_dwarf) {
+    const struct elf_file *file = &names->source.file;
+    struct helper_subject subject = {.image = names->source.image};
+    if (wants_dwarf && (debug_file_has_dwarf(file) || debug_file_has_dwarf(&names->debug_file))) {
+        subject.file = debug_file_has_dwarf(file) ? file : &names->debug_file;
+        subject.flags = HELPER_READ_DWARF;
+        return subject;
+    }
+    if (wants_dwarf && subject.image->build_id.size > 0 && debug_file_has_servers())
+        subject.flags |= HELPER_ASK_SERVERS;
+    if (names->has_only_exports && debug_file_has_section(file, ".gnu_debugdata")) {
+        subject.file = file;
+        subject.flags |= HELPER_READ_MINI_DEBUG_INFO;
+    }
+    return subject;
+}
+
+static struct known_image *get_image(struct symbolizer *symbolizer, uint32_t id) {
+    if (!VEC_RESERVE(&symbolizer->images, id + 1))
         return NULL;
-    names->image = registry_image(symbolizer->registry, id, &names->file, &names->bias);
-    if (symbol_table_init(&names->table, &names->file, SHT_SYMTAB) ||
-        (debug_file_open(&names->debug_file, names->image, &names->file, symbolizer->folders,
-                         &symbolizer->stale) &&
-         symbol_table_init(&names->table, &names->debug_file, SHT_SYMTAB)))
-        return names;
-    elf_file_close(&names->debug_file);
-    symbol_table_init(&names->table, &names->file, SHT_DYNSYM);
-    return names;
+    struct known_image **slot = &symbolizer->images.items[id];
+    if (*slot || !(*slot = calloc(1, sizeof **slot)))
+        return *slot;
+    struct known_image *known = *slot;
+    const struct symbolizer_options *options = &symbolizer->options;
+    struct source_image source = symbolizer->source.get(symbolizer->source.self, id);
+    bool is_spared =
+        options->spared_image && strcmp(source.image->name, options->spared_image) == 0;
+    bool wants_dwarf = !options->has_no_helper && !is_spared;
+    AUTO_BUFFER struct buffer stale = {0};
+    image_names_init(&known->names, &source, &options->folders, wants_dwarf, &stale);
+    if (stale.size > 0) {
+        buffer_printf(&stale, " is not used, because it is from another build than %s",
+                      source.image->path);
+        note(symbolizer, buffer_text(&stale));
+    }
+    if (!options->has_no_helper)
+        known->subject = choose_subject(&known->names, wants_dwarf);
+    if (known->subject.flags && options->keeps_mangled_names)
+        known->subject.flags |= HELPER_KEEP_MANGLED_NAMES;
+    return known;
 }
 
-static void forget_image(void *argument, uint32_t id) {
-    struct symbolizer *symbolizer = argument;
-    struct names *names = id < symbolizer->images.capacity ? symbolizer->images.items[id] : NULL;
-    if (!names)
-        return;
-    symbol_table_deinit(&names->table);
-    elf_file_close(&names->debug_file);
-    free(names);
-    symbolizer->images.items[id] = NULL;
-}
-
-// Whether `memory` still shows the image at `bias`. An unloaded library's file may be overwritten.
-static bool shows_image(const struct memory *memory, uintptr_t bias, const struct image *image) {
-    uintptr_t stamp;
-    return memory_read_word(memory, bias + image->layout.stamp_address, &stamp) &&
-           stamp == image->layout.stamp;
-}
-
-static bool find_start(const struct memory *memory, uintptr_t bias, const struct image *image,
-                       uint64_t *offset) {
-    struct eh_entry entry;
-    uintptr_t header = image->layout.eh_frame_hdr;
-    if (!header || bias == UINTPTR_MAX || !shows_image(memory, bias, image) ||
-        eh_frame_find(memory, bias + header, bias + *offset, &entry) != EH_FOUND)
+// Joins the symbol table's name and the helper's frames, of which there may be none.
+static bool make_result(struct symbolizer *symbolizer, const struct image_names *names,
+                        uint64_t offset, const struct source_frame *frames, size_t count,
+                        struct symbol_result *result) {
+    symbolizer->name.size = 0;
+    enum name_origin origin =
+        image_names_add(names, offset, symbolizer->options.keeps_mangled_names, &symbolizer->name);
+    if (!VEC_RESERVE(&symbolizer->frames, MAX(count, 1)))
         return false;
-    *offset = entry.code.start - bias;
-    return true;
-}
-
-// The start of the function by the unwind data, or `offset` itself where there is none.
-static uint64_t function_start(const struct names *names, uint64_t offset) {
-    if (!names->file.data || !find_start(&names->file.memory, 0, names->image, &offset))
-        find_start(NULL, names->bias, names->image, &offset);
-    return offset;
+    struct source_frame *joined = symbolizer->frames.items;
+    joined[0] = (struct source_frame){.name = "", .file = ""};
+    if (count > 0)
+        memcpy(joined, frames, count * sizeof *frames);
+    // The symbol comes first, so that a function has one name with and without debug info.
+    if (origin != NAME_MADE_UP || !*joined[0].name) {
+        joined[0].name = buffer_text(&symbolizer->name);
+        joined[0].is_mangled = origin == NAME_OF_MANGLED_SYMBOL;
+    }
+    *result =
+        (struct symbol_result){names->source.image, names->source.bias, joined, MAX(count, 1)};
+    return !symbolizer->name.failed;
 }
 
 bool symbolizer_name(struct symbolizer *symbolizer, uint32_t image, uint64_t offset,
                      struct symbol_result *result) {
-    if (!VEC_RESERVE(&symbolizer->images, image + 1))
-        return false;
-    symbolizer->stale.size = 0;
-    struct names **slot = &symbolizer->images.items[image];
-    if (!*slot && !(*slot = names_create(symbolizer, image)))
-        return false;
-    const struct names *names = *slot;
-    *result = (struct symbol_result){
-        .image = names->image,
-        .bias = names->bias,
-        .stale_debug_file = symbolizer->stale.size ? buffer_text(&symbolizer->stale) : NULL};
+    const struct known_image *known = get_image(symbolizer, image);
+    return known && make_result(symbolizer, &known->names, offset, NULL, 0, result);
+}
 
-    bool has_file = names->file.data && shows_image(&names->file.memory, 0, names->image);
-    const struct elf_file *table_file = names->debug_file.data ? &names->debug_file : &names->file;
-    const struct symbol *symbol = has_file ? symbol_table_floor(&names->table, offset) : NULL;
-    bool covered = symbol && offset - symbol->address < symbol->size;
-    uint64_t start = covered ? symbol->address : function_start(names, offset);
+static struct helper_subject subject_of(void *self, uint32_t image) {
+    const struct symbolizer *symbolizer = self;
+    const struct known_image *known = symbolizer->images.items[image];
+    const struct image_source *source = &symbolizer->source;
+    return known ? known->subject : (struct helper_subject){source->get(source->self, image).image};
+}
 
-    symbolizer->name.size = 0;
-    if (!covered && has_file && import_stub_target(&names->file, offset, &symbolizer->symbol)) {
-        demangle_add(&symbolizer->name, buffer_text(&symbolizer->symbol));
-        buffer_add_text(&symbolizer->name, "@plt");
-    } else if (symbol && symbol->address == start &&
-               symbol_table_name(&names->table, table_file, symbol, &symbolizer->symbol)) {
-        result->is_mangled = demangle_add(&symbolizer->name, buffer_text(&symbolizer->symbol));
-    } else {
-        buffer_printf(&symbolizer->name, "%s+0x%" PRIx64, names->image->name, start);
+static void take_answer(void *self, const struct helper_question *question,
+                        const struct source_frame *frames, size_t count) {
+    struct symbolizer *symbolizer = self;
+    const struct known_image *known = symbolizer->images.items[question->image];
+    if (!known)
+        return;
+    const struct image_names *names = &known->names;
+    if (known->subject.file == &names->source.file && !image_names_has_file(names))
+        count = 0; // the helper may have read what overwrote it
+    struct plain_call *call = symbolizer->call;
+    const struct symbolizer_listener *listener = &symbolizer->listener;
+    struct symbol_result result;
+    if (call && question->number >= call->first_question) {
+        if (make_result(symbolizer, names, question->offset, frames, count, &result))
+            call->found(call->argument, call->asked[question->number - call->first_question].index,
+                        &result);
+        else
+            call->failed = true;
+    } else if (count > 0 && listener->answer &&
+               make_result(symbolizer, names, question->offset, frames, count, &result)) {
+        listener->answer(listener->self, question->image, question->offset, &result);
     }
-    result->name = buffer_text(&symbolizer->name);
-    return !symbolizer->name.failed;
 }
 
-void symbolizer_release_unloaded(struct symbolizer *symbolizer) {
-    registry_release_unloaded(symbolizer->registry, forget_image, symbolizer);
+static bool ask(struct symbolizer *symbolizer, uint32_t image, uint64_t offset) {
+    const struct known_image *known = get_image(symbolizer, image);
+    return known && known->subject.flags && helper_client_ask(symbolizer->helper, image, offset);
 }
 
-struct symbolizer *symbolizer_create(struct registry *registry,
-                                     const struct debug_folders *folders) {
+void symbolizer_ask(struct symbolizer *symbolizer, uint32_t image, uint64_t offset) {
+    ask(symbolizer, image, offset);
+}
+
+void symbolizer_exchange(struct symbolizer *symbolizer, int64_t wait_ns) {
+    helper_client_exchange(symbolizer->helper, wait_ns);
+}
+
+uint64_t symbolizer_questions(const struct symbolizer *symbolizer) {
+    return helper_client_questions(symbolizer->helper);
+}
+
+uint64_t symbolizer_settled(const struct symbolizer *symbolizer) {
+    return helper_client_settled(symbolizer->helper);
+}
+
+static int compare_offsets(const void *left, const void *right) {
+    uint64_t a = ((const struct indexed_offset *)left)->offset;
+    uint64_t b = ((const struct indexed_offset *)right)->offset;
+    return (a > b) - (a < b);
+}
+
+bool symbolizer_name_all(struct symbolizer *symbolizer, uint32_t image, const uint64_t *offsets,
+                         size_t count, symbolizer_found *found, void *argument) {
+    // In order, so that each batch meets few units.
+    AUTO_FREE struct indexed_offset *sorted = calloc(count + 1, sizeof *sorted);
+    if (!sorted)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = (struct indexed_offset){offsets[i], i};
+    qsort(sorted, count, sizeof *sorted, compare_offsets);
+
+    struct plain_call call = {symbolizer_questions(symbolizer), sorted, found, argument};
+    size_t asked = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct symbol_result result;
+        if (ask(symbolizer, image, sorted[i].offset))
+            sorted[asked++] = sorted[i];
+        else if (symbolizer_name(symbolizer, image, sorted[i].offset, &result))
+            found(argument, sorted[i].index, &result);
+        else
+            call.failed = true;
+    }
+    symbolizer->call = &call;
+    while (symbolizer_settled(symbolizer) < symbolizer_questions(symbolizer))
+        symbolizer_exchange(symbolizer, NS_PER_S);
+    symbolizer->call = NULL;
+    return !call.failed;
+}
+
+void symbolizer_forget(struct symbolizer *symbolizer, uint32_t image) {
+    struct known_image *known =
+        image < symbolizer->images.capacity ? symbolizer->images.items[image] : NULL;
+    if (!known)
+        return;
+    helper_client_forget(symbolizer->helper, image);
+    image_names_deinit(&known->names);
+    free(known);
+    symbolizer->images.items[image] = NULL;
+}
+
+struct symbolizer *symbolizer_create(struct image_source source,
+                                     const struct symbolizer_options *options,
+                                     const struct symbolizer_listener *listener) {
     struct symbolizer *symbolizer = calloc(1, sizeof *symbolizer);
-    if (symbolizer)
-        *symbolizer = (struct symbolizer){.registry = registry, .folders = folders};
-    return symbolizer;
+    if (!symbolizer)
+        return NULL;
+    *symbolizer = (struct symbolizer){source, *options, *listener};
+    symbolizer->helper = helper_client_create(
+        &(struct helper_client_owner){symbolizer, subject_of, take_answer, note},
+        options->memory_limit ? options->memory_limit : SYMBOLIZER_DEFAULT_MEMORY,
+        &symbolizer->options.folders);
+    if (symbolizer->helper)
+        return symbolizer;
+    free(symbolizer);
+    return NULL;
 }
 
 void symbolizer_destroy(struct symbolizer *symbolizer) {
     if (!symbolizer)
         return;
     for (uint32_t id = 0; id < symbolizer->images.capacity; id++)
-        forget_image(symbolizer, id);
+        symbolizer_forget(symbolizer, id);
+    helper_client_destroy(symbolizer->helper);
     VEC_DEINIT(&symbolizer->images);
-    buffer_deinit(&symbolizer->symbol);
+    VEC_DEINIT(&symbolizer->frames);
     buffer_deinit(&symbolizer->name);
-    buffer_deinit(&symbolizer->stale);
     free(symbolizer);
 }

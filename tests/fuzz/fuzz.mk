@@ -9,7 +9,7 @@ FUZZ_OBJECTS := $(patsubst %,$(FUZZ)/obj/%.o,$(filter %.c,$(filter-out agent/cli
 $(FUZZ)/obj/%.o: % Makefile | check-tools
 	@mkdir -p $(@D)
 	@echo "  CC  $< (fuzzing)"
-	@$(FUZZ_CC) $(AGENT_FLAGS) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -c $< -o $@
+	@$(FUZZ_CC) $(AGENT_FLAGS) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
 # Assembly cannot be instrumented, so it is taken from the ordinary build.
 $(FUZZ)/obj/all.a: $(FUZZ_OBJECTS) $(call objects_of,$(filter %.S,$(SOURCES)))

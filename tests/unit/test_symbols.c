@@ -56,14 +56,15 @@ static const char *name_at(struct symbolizer *symbolizer, uintptr_t address) {
     struct symbol_result result;
     ck_assert(module_map_find(registry_map(registry), NULL, address, &module));
     ck_assert(symbolizer_name(symbolizer, module.image, address - module.bias, &result));
-    return result.name;
+    return result.frames[0].name;
 }
 
 START_TEST(names_this_process) {
     registry = registry_create(NULL);
     registry_refresh(registry, true);
-    static const struct debug_folders folders;
-    struct symbolizer *symbolizer = symbolizer_create(registry, &folders);
+    struct symbolizer *symbolizer =
+        symbolizer_create(image_source_of_registry(registry), &(struct symbolizer_options){0},
+                          &(struct symbolizer_listener){0});
     ck_assert_str_eq(name_at(symbolizer, (uintptr_t)name_at + 1), "name_at");
     ck_assert_str_eq(name_at(symbolizer, (uintptr_t)getppid), "getppid");
     ck_assert(
