@@ -25,6 +25,16 @@ def unavailable(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
 
 
+def require_root():
+    if os.geteuid() != 0:
+        unavailable("needs root")
+
+
+def browser_path():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None) or unavailable("needs Chromium")
+
+
 def jdk_version(home):
     words = subprocess.check_output([home / "bin/javac", "-version"], stderr=subprocess.STDOUT)
     return int(words.split()[1].removeprefix(b"1.").replace(b"-", b".").split(b".")[0])
@@ -100,8 +110,8 @@ class Sandbox:
             command.insert(0, self.build / "tests/without_perf")
         elif privilege == "user" and os.geteuid() == 0:
             keywords.update(user=NOBODY, group=NOBODY, extra_groups=[])
-        elif privilege == "root" and os.geteuid() != 0:
-            unavailable("needs root")
+        elif privilege == "root":
+            require_root()
         return run([*command, *map(str, arguments)], self.folder, **keywords)
 
     def profile(self, options, *arguments, **keywords):
