@@ -112,9 +112,9 @@ static bool read_flag(struct reader *reader, const char *flag, const struct flag
         reader->given = flag[2] ? flag + 2 : NULL;
     }
     for (; own && own->name; own++)
-        if (letter ? letter == own->letter : strcmp(name, own->name) == 0)
+        if (own->found && (letter ? letter == own->letter : strcmp(name, own->name) == 0))
             return read_own(reader, own, flag, error);
-    if (letter == 'o') {
+    if (letter == 'o' || strcmp(name, "output") == 0) {
         const char *formats = take_value(reader);
         buffer_printf(&reader->flags->options, "%s,", formats ? formats : "");
         return formats || error_set(error, "-o needs a value: a format, such as collapsed");

@@ -9,7 +9,7 @@ struct flag {
     const char *name;
     char letter;        // 0 for none
     const char *value;  // how its value is shown; NULL if it takes none
-    const char **found; // receives the value, or "" if it takes none
+    const char **found; // receives the value, or "" if it takes none; NULL if only for the help
     const char *help;
 };
 
