@@ -54,13 +54,7 @@ static bool is_nmethod(const struct layout *layout, const struct blob *blob) {
            __builtin_memcmp(&start, "native n", sizeof start) == 0;
 }
 
-bool code_cache_find_blob(const struct code_cache *cache, const struct layout *layout, uintptr_t pc,
-                          struct blob *blob) {
-    const struct code_heap *heap = code_cache_heap_at(cache, pc);
-    uintptr_t block = heap ? find_block(heap, pc) : 0;
-    if (!block || !guard_small(block + layout->block_used, 1))
-        return false;
-    uintptr_t address = block + layout->block_size;
+void code_cache_read_blob(const struct layout *layout, uintptr_t address, struct blob *blob) {
     *blob = (struct blob){
         .address = address,
         .end = address + (uintptr_t)guard_int(address + layout->blob_size),
@@ -76,5 +70,23 @@ bool code_cache_find_blob(const struct code_cache *cache, const struct layout *l
     bool is_negative = complete >> (8 * layout->frame_complete_size - 1);
     blob->frame_complete = is_negative ? 0 : blob->code + complete;
     blob->is_nmethod = is_nmethod(layout, blob);
+}
+
+bool code_cache_name_holds(const struct blob *blob, const char text[static 8]) {
+    for (uintptr_t at = blob->name; at < blob->name + 64 && guard_small(at, 1); at++) {
+        uint64_t word = guard_word(at);
+        if (__builtin_memcmp(&word, text, sizeof word) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool code_cache_find_blob(const struct code_cache *cache, const struct layout *layout, uintptr_t pc,
+                          struct blob *blob) {
+    const struct code_heap *heap = code_cache_heap_at(cache, pc);
+    uintptr_t block = heap ? find_block(heap, pc) : 0;
+    if (!block || !guard_small(block + layout->block_used, 1))
+        return false;
+    code_cache_read_blob(layout, block + layout->block_size, blob);
     return pc >= blob->code && pc < blob->end;
 }

@@ -47,5 +47,11 @@ static inline bool code_cache_is_interpreter(const struct code_cache *cache, uin
     return pc >= cache->interpreter_start && pc < cache->interpreter_end;
 }
 
+// `address` is that of a CodeBlob.
+void code_cache_read_blob(const struct layout *layout, uintptr_t address, struct blob *blob);
+
+// Whether these eight characters are in the blob's name.
+bool code_cache_name_holds(const struct blob *blob, const char text[static 8]);
+
 bool code_cache_find_blob(const struct code_cache *cache, const struct layout *layout, uintptr_t pc,
                           struct blob *blob);

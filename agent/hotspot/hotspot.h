@@ -4,6 +4,7 @@
 
 #include <jni.h>
 
+#include "agent/hotspot/continuation_layout.h"
 #include "agent/hotspot/layout.h"
 #include "native/base/record_table.h"
 
@@ -18,6 +19,7 @@ struct asgct_trace;
 struct hotspot {
     bool is_recognised; // `layout` is filled, so the frame walker can run
     struct layout layout;
+    struct continuation_layout continuations;
     struct record_table *methods; // see method_table.h
     void (*async_get_call_trace)(struct asgct_trace *trace, jint depth, void *context); // or NULL
 

@@ -43,6 +43,7 @@ bool layout_init(struct layout *layout, const struct vm_structs *structs, int ja
         .frame_complete_size = java_version >= 23 ? 2 : 4,
         .interpreter_bcp_slot = java_version <= 8 ? -7 : -8,
         .stream_bias = java_version >= 20,
+        .has_continuations = java_version >= 21,
     };
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
         intptr_t *value = (intptr_t *)((char *)layout + rows[i].member);

@@ -13,6 +13,13 @@
     X(thread_state, true, "JavaThread::_thread_state") \
     X(thread_os_thread, true, "JavaThread::_osthread", "Thread::_osthread") \
     X(thread_deoptimized_frames, true, "JavaThread::_vframe_array_head") \
+    X(deopt_original, true, "vframeArray::_original") \
+    X(deopt_caller, true, "vframeArray::_caller") \
+    X(deopt_count, true, "vframeArray::_frames") \
+    X(deopt_size, true, "sizeof vframeArray") \
+    X(deopt_element_size, true, "sizeof vframeArrayElement") \
+    X(deopt_element_method, true, "vframeArrayElement::_method") \
+    X(deopt_element_bci, true, "vframeArrayElement::_bci") \
     X(os_thread_id, true, "OSThread::_thread_id") \
     X(state_in_vm, true, "const _thread_in_vm") \
     X(anchor_sp, true, "JavaFrameAnchor::_last_Java_sp") \
@@ -63,6 +70,7 @@
     X(pc_desc_scope, true, "PcDesc::_scope_decode_offset") \
     X(pc_desc_size, true, "sizeof PcDesc") \
     X(method_const, true, "Method::_constMethod") \
+    X(method_code, true, "Method::_code") \
     X(method_access, true, "Method::_access_flags") \
     X(const_pool, true, "ConstMethod::_constants") \
     X(const_flags, true, "ConstMethod::_flags._flags", "ConstMethod::_flags") \
@@ -76,6 +84,9 @@
     X(pool_size, true, "sizeof ConstantPool") \
     X(class_name, true, "Klass::_name") \
     X(class_pool, true, "InstanceKlass::_constants") \
+    X(class_instance_size, false, "Klass::_layout_helper") \
+    X(narrow_base, false, "CompressedOops::_base", "CompressedOops::_narrow_oop._base") \
+    X(narrow_shift, false, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift") \
     X(symbol_length, true, "Symbol::_length") \
     X(symbol_body, true, "Symbol::_body") \
     X(flags, true, "JVMFlag::flags", "Flag::flags") \
@@ -97,6 +108,7 @@ struct layout {
     unsigned frame_complete_size; // bytes
     int interpreter_bcp_slot;     // words from fp; the fixed frame ends one below it
     uint8_t stream_bias;          // added to each byte of a compressed stream
+    bool has_continuations;
 };
 
 // Fails, naming what is missing, for a JVM that we cannot walk.

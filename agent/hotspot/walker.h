@@ -10,6 +10,7 @@
 
 enum walker_status {
     WALKER_STEPPED,
+    WALKER_SKIPPED_FROZEN, // it stepped, over frames of a virtual thread that it could not read
     WALKER_BAD_FRAME,
     WALKER_UNKNOWN_FRAME_SIZE,
     WALKER_DEOPTIMIZING,
@@ -26,6 +27,14 @@ struct walker {
     // The frame waits at a call that the JVM could walk too. Otherwise it may be half built, half
     // gone, or have more on the stack than its size says.
     bool is_settled;
+    bool has_left_method;  // the last step was out of a Java method
+    uintptr_t deoptimized; // the JVM's list of the frames that it is rebuilding, until we pass them
+    struct {
+        uintptr_t chunk; // the heap object that holds the current frame; 0 on the stack
+        uintptr_t end;   // of the frames in it
+        uintptr_t entry; // where the stack goes on after the frozen frames
+        bool has_met_yield;
+    } frozen;
 
     // What the last step passed, innermost first. It is filled as far as known when a step fails.
     struct java_frame frames[256];
@@ -39,7 +48,7 @@ void walker_init(struct walker *walker, struct hotspot *vm, const struct module_
                  uintptr_t thread);
 
 static inline bool walker_owns(const struct walker *walker, uintptr_t pc) {
-    return code_cache_heap_at(&walker->code, pc);
+    return walker->frozen.chunk || code_cache_heap_at(&walker->code, pc);
 }
 
 // Call this when native frames end, for whatever reason. If Java code was left further up the

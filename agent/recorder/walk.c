@@ -5,9 +5,11 @@
 #include "native/unwind/no_data.h"
 #include "native/unwind/x86_64/lost_fp.h"
 
-// Signal frames and corrupt stacks can lead in a circle.
 enum {
-    STEP_LIMIT = 1 << 18
+    STEP_LIMIT = 1 << 23, // more frames than fit in a stack of 128 MB
+    // Signal frames and frozen frames may lie lower than their callees. On a corrupt stack such
+    // steps can lead in a circle.
+    DOWNWARD_STEP_LIMIT = 1 << 12,
 };
 
 enum progress {
@@ -38,8 +40,13 @@ static enum progress step_native(struct state *state) {
         state->walk->met_unknown_code = true;
         return break_off(state, GAP_UNKNOWN_CODE);
     }
-    trace_add(&state->walk->trace, raw_frame_of_native(module->image, site - module->bias));
-    switch (unwind_step(state->setup->cache, module, NULL, &state->registers)) {
+    uintptr_t pc = registers_pc(&state->registers);
+    enum unwind_status status = unwind_step(state->setup->cache, module, NULL, &state->registers);
+    // A signal handler returns to the very start of a routine that never called it.
+    bool is_signal_frame = status == UNWIND_STEPPED && state->registers.interrupted;
+    trace_add(&state->walk->trace,
+              raw_frame_of_native(module->image, (is_signal_frame ? pc : site) - module->bias));
+    switch (status) {
     case UNWIND_STEPPED:
         return STEPPED;
     case UNWIND_FIRST_FRAME:
@@ -75,7 +82,11 @@ static enum progress step_java(struct state *state) {
         trace_add(&walk->trace, frame);
         walk->method_count += raw_frame_is_method(frame);
     }
-    return status == WALKER_STEPPED ? STEPPED : break_off(state, gaps[status]);
+    if (status == WALKER_SKIPPED_FROZEN)
+        trace_add(&walk->trace, raw_frame_of_gap(GAP_FROZEN));
+    return status == WALKER_STEPPED || status == WALKER_SKIPPED_FROZEN
+               ? STEPPED
+               : break_off(state, gaps[status]);
 }
 
 static bool is_in_java(const struct state *state) {
@@ -83,7 +94,11 @@ static bool is_in_java(const struct state *state) {
 }
 
 static void walk_frames(struct state *state) {
-    for (int steps = 0; steps < STEP_LIMIT; steps++) {
+    uintptr_t last_sp = 0;
+    for (int steps = 0, downward = 0; steps < STEP_LIMIT && downward < DOWNWARD_STEP_LIMIT;
+         steps++) {
+        downward += registers_sp(&state->registers) <= last_sp;
+        last_sp = registers_sp(&state->registers);
         bool was_java = is_in_java(state);
         enum progress progress = was_java ? step_java(state) : step_native(state);
         if (progress == STEPPED && (was_java || !is_in_java(state)))

@@ -9,6 +9,7 @@
 #define GAPS(X) \
     X(GAP_TRUNCATED, "[truncated]") \
     X(GAP_JAVA_ONLY, "[java only]") \
+    X(GAP_FROZEN, "[broken: frozen frames]") \
     X(GAP_UNKNOWN_CODE, "[broken: unknown code]") \
     X(GAP_NO_UNWIND_DATA, "[broken: no unwind data]") \
     X(GAP_BAD_UNWIND_DATA, "[broken: bad unwind data]") \

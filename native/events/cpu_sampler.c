@@ -1,5 +1,7 @@
 #include "native/events/cpu_state.h"
 
+#include <dlfcn.h>
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -12,6 +14,8 @@
 
 // A shorter first period would flood a thread whose signal is blocked, until we notice.
 #define SHORTEST_FIRST_PERIOD_NS (50 * NS_PER_US)
+// A thread that has run for longer when it is added has done more than start.
+#define LONGEST_START_NS NS_PER_MS
 #define STUCK_HANDLER_NS (2 * NS_PER_S)
 
 // We take at most a quarter of a limit that the host also lives under.
@@ -63,6 +67,10 @@ static int64_t next_phase(uint64_t *state, int64_t interval_ns) {
     return (int64_t)((unsigned __int128)*state * (uint64_t)interval_ns >> 64);
 }
 
+static bool is_self(pid_t tid) {
+    return tid == syscall(SYS_gettid);
+}
+
 static void on_thread_added(void *argument, uint32_t index, pid_t tid, bool is_new) {
     struct cpu_sampler *sampler = argument;
     struct cpu_thread *thread = &sampler->threads[index];
@@ -75,6 +83,8 @@ static void on_thread_added(void *argument, uint32_t index, pid_t tid, bool is_n
     thread->perf = (struct perf_event){.fd = -1};
     thread->timer = -1;
     thread->resume_ns = thread->skipped = 0;
+    bool is_starting =
+        is_new && is_self(tid) && clock_ns(CLOCK_THREAD_CPUTIME_ID) < LONGEST_START_NS;
     open_sources(sampler, thread, MAX(first_ns, SHORTEST_FIRST_PERIOD_NS));
 
     int64_t now_ns = MAX(clock_ns(clock_of_thread(tid)), 0);
@@ -85,7 +95,9 @@ static void on_thread_added(void *argument, uint32_t index, pid_t tid, bool is_n
     int64_t earlier =
         (now_ns - thread->start_ns + (int64_t)(hash_word(sampler->phase) % (uint64_t)interval_ns)) /
         interval_ns;
-    if (earlier > 0)
+    if (is_starting)
+        cpu_report_here(sampler, thread, earlier);
+    else if (earlier > 0)
         sampler->consumer.missed(sampler->consumer.argument, index, CPU_MISS_UNSAMPLED,
                                  (uint32_t)earlier);
     thread->state = CPU_THREAD_IDLE;
@@ -108,7 +120,7 @@ static bool own_thread(struct cpu_thread *thread) {
 
 static bool blocks_signal(pid_t tid, int signo) {
     sigset_t own;
-    if (tid == syscall(SYS_gettid)) // as each thread ends, so it is worth sparing the file
+    if (is_self(tid)) // as each thread ends, so it is worth sparing the file
         return pthread_sigmask(SIG_BLOCK, NULL, &own) == 0 && sigismember(&own, signo) == 1;
 
     char text[4096];
@@ -138,6 +150,10 @@ static void on_thread_ended(void *argument, uint32_t index) {
     if (thread->timer >= 0)
         cpu_timer_stop(thread->timer);
     settle(sampler, thread);
+    if (is_self(thread->tid)) { // closing its event takes a while
+        thread->latest_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        cpu_report_here(sampler, thread, cpu_thread_owed(sampler, thread, 0));
+    }
     sampler->covered_ns += thread->latest_ns - thread->start_ns;
     thread->state = CPU_THREAD_OFF;
 }
@@ -185,6 +201,15 @@ static void choose_engine(struct cpu_sampler *sampler) {
     }
 }
 
+static void find_pthread_create(struct cpu_sampler *sampler) {
+    Dl_info place;
+    void *symbol = NULL;
+    if (dladdr1((void *)pthread_create, &place, &symbol, RTLD_DL_SYMENT) && symbol) {
+        sampler->create_start = (uintptr_t)place.dli_saddr;
+        sampler->create_end = sampler->create_start + ((const Elf64_Sym *)symbol)->st_size;
+    }
+}
+
 struct cpu_sampler *cpu_sampler_start(const struct cpu_options *options,
                                       struct cpu_consumer consumer, struct thread_table *threads,
                                       struct scratch *scratch, struct error *error) {
@@ -198,6 +223,7 @@ struct cpu_sampler *cpu_sampler_start(const struct cpu_options *options,
     sampler->phase = hash_word((uint64_t)clock_ns(CLOCK_MONOTONIC));
     sampler->table = threads;
     sampler->scratch = scratch;
+    find_pthread_create(sampler);
     sampler->client = (struct signal_client){cpu_handle_signal, sampler};
     sampler->observer = (struct thread_observer){on_thread_added, on_thread_ended, sampler};
     if (!sample_signal_add(&sampler->client, options->signo, error)) {

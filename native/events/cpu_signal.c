@@ -1,8 +1,11 @@
 // Signal context.
 #include "native/events/cpu_state.h"
 
+#include <errno.h>
+
 #include "native/base/clock.h"
 #include "native/events/x86_64/interruption.h"
+#include "native/unwind/x86_64/registers.h"
 
 struct visit {
     struct cpu_sampler *sampler;
@@ -36,11 +39,27 @@ static int64_t intervals_here(const struct visit *visit) {
     return cpu_thread_owed(visit->sampler, thread, 0);
 }
 
+// Whether the signal fell due somewhere else, while it was blocked.
+static bool was_held_back(const struct visit *visit) {
+    const struct cpu_sampler *sampler = visit->sampler;
+    if (!interruption_follows_unblocking(visit->context))
+        return false;
+    struct registers registers;
+    registers_from_context(&registers, visit->context);
+    uintptr_t pc = registers_pc(&registers);
+    // pthread_create blocks signals only while it makes the thread, so that time belongs here.
+    if (pc >= sampler->create_start && pc < sampler->create_end)
+        return false;
+    // It may merely have fallen due in this very call, whatever that did to the mask.
+    return cpu_thread_owed(sampler, visit->thread, sampler->options.interval_ns / 2) > 1 ||
+           !perf_event_has_sample_at(&visit->thread->perf, (uint64_t)-ENOSYS, pc);
+}
+
 static void take_sample(const struct visit *visit) {
     struct cpu_sampler *sampler = visit->sampler;
     struct cpu_thread *thread = visit->thread;
     int64_t interval_ns = sampler->options.interval_ns;
-    if (interruption_follows_unblocking(visit->context)) {
+    if (was_held_back(visit)) {
         cpu_report_missed(sampler, thread, CPU_MISS_SIGNAL_BLOCKED,
                           cpu_thread_owed(sampler, thread, interval_ns / 2));
         return;

@@ -33,6 +33,8 @@ struct cpu_sampler {
     struct scratch *scratch;
     struct signal_client client;
     struct thread_observer observer;
+    uintptr_t create_start; // the code of pthread_create
+    uintptr_t create_end;
 
     // Guarded by the table's lock.
     struct cpu_report report;
@@ -51,6 +53,10 @@ void cpu_handle_signal(void *sampler, const siginfo_t *info, ucontext_t *context
 // Reports `count` intervals as missed, if there are any. The caller owns `thread`.
 void cpu_report_missed(struct cpu_sampler *sampler, struct cpu_thread *thread, enum cpu_miss why,
                        int64_t count);
+
+// Reports `count` intervals on the stack of the calling thread, which owns `thread` and is that
+// thread. Not for signal context.
+void cpu_report_here(struct cpu_sampler *sampler, struct cpu_thread *thread, int64_t count);
 
 static inline bool cpu_thread_try_own(struct cpu_thread *thread) {
     enum cpu_thread_state idle = CPU_THREAD_IDLE;

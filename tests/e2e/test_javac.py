@@ -36,7 +36,7 @@ def test_stacks_reach_the_first_frame_or_are_marked(box, jdk, sources):
     found = compile_with(box, jdk, sources, "walker=auto").stacks
     whole = stacks.where(found, stacks.is_whole)
     print(f"whole: {stacks.total(whole)} of {stacks.total(found)}")
-    assert stacks.total(whole) >= 0.99 * stacks.total(found), stacks.top(found - whole)
+    assert stacks.total(whole) >= 0.999 * stacks.total(found), stacks.top(found - whole)
     adrift = stacks.where(whole, lambda stack: not FIRST_FRAME.match(stack[0]))
     assert not adrift, stacks.top(adrift)
 

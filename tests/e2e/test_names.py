@@ -73,6 +73,18 @@ def test_deeper_stack_keeps_both_ends(box):
     assert stack[-21:] == ("[truncated]", *["descend"] * 20)
 
 
+def test_greatest_depth(box):
+    run = box.profile("interval=1ms,jstackdepth=65536", "-Xss64m", "Names", "deep-native", 65000)
+    stack = hottest(run)
+    assert (stack[0], stack.count("descend")) == ("Names.main", 65001)
+
+
+def test_a_million_frames_keep_both_ends(box):
+    stack = hottest(box.profile("interval=1ms", "-Xss64m", "Names", "deep-native", 1000000))
+    assert stack[:3] == ("Names.main", "Names.recurse", "Java_Names_recurse")
+    assert stack[-4097:] == ("[truncated]", *["descend"] * 4096)
+
+
 @pytest.mark.parametrize(("privilege", "leaf"), [("root", "burn_in_a"), ("user", "libtemp.so+0x")])
 def test_library_deleted_before_it_is_first_seen(box, privilege, leaf):
     arguments = ["Names", "deleted", box.workloads / "libplugin_a.so", box.folder]

@@ -2,6 +2,7 @@
 #include "agent/hotspot/x86_64/unsettled.h"
 
 #include "agent/hotspot/nmethod.h"
+#include "agent/hotspot/x86_64/continuation.h"
 #include "agent/hotspot/x86_64/frame_layout.h"
 #include "native/unwind/x86_64/instruction.h"
 #include "native/unwind/x86_64/lookahead.h"
@@ -10,6 +11,8 @@
 enum {
     EPILOGUE_BUDGET = 8,
     PROLOGUE_BUDGET = 64,
+    PUSHED_BUDGET = 24,
+    PUSHED_AT_CALL_BUDGET = 96, // JDK 8 saves all registers around some calls
     INTERPRETER_BUDGET = 64,
     STUB_BUDGET = 2000,
 };
@@ -36,7 +39,7 @@ static bool is_plausible(struct walker *walker, const struct registers *caller) 
         return module_map_find(walker->modules, NULL, pc, &module) &&
                instruction_follows_call(NULL, pc);
     // A poll that trapped to a safepoint, and a deoptimized frame, have no call before them.
-    return instruction_follows_call(NULL, pc) ||
+    return instruction_follows_call(NULL, pc) || continuation_is_barrier(walker, &blob, pc) ||
            (blob.is_nmethod &&
             nmethod_find_scope(walker->layout, &blob,
                                nmethod_original_pc(walker->layout, &blob, pc, sp))
@@ -131,15 +134,6 @@ static bool accept_exception_exit(void *argument, struct lookahead_exit *exit) {
     return accept_any(argument, exit);
 }
 
-static bool name_holds(const struct blob *blob, const char text[static 8]) {
-    for (uintptr_t at = blob->name; at < blob->name + 64 && guard_small(at, 1); at++) {
-        uint64_t word = guard_word(at);
-        if (__builtin_memcmp(&word, text, sizeof word) == 0)
-            return true;
-    }
-    return false;
-}
-
 static bool look_ahead(struct walker *walker, const struct blob *blob, struct lookahead_plan plan,
                        struct registers *registers) {
     struct search search = {walker, registers_fp(registers)};
@@ -163,6 +157,43 @@ static bool leave_by_size(struct walker *walker, const struct blob *blob, size_t
         }
     }
     return false;
+}
+
+// How many bytes the code ahead takes off the stack before its epilogue. Those lie on top of the
+// frame now, and a stale return address may lie where the frame would end without them.
+static size_t bytes_pushed(const struct blob *blob, uintptr_t pc, int budget) {
+    enum {
+        RSP = 4,
+        RBP = 5,
+        ADD = 0,
+        SUB = 5
+    };
+    int64_t freed = 0;
+    int64_t most = 0;
+    int64_t most_before_add = -1; // if the last instruction added to rsp
+    struct instruction in;
+    for (int i = 0; i < budget && pc < blob->end && instruction_decode(NULL, pc, &in); i++) {
+        uint8_t opcode = in.map == 0 ? in.opcode : 0;
+        bool moves_sp = (opcode == 0x81 || opcode == 0x83) && !in.is_memory && in.base == RSP;
+        pc += in.length;
+        if (opcode == 0x58 + RBP && in.opcode_register == RBP) // the epilogue's pop
+            return (size_t)(most_before_add >= 0 ? most_before_add : most);
+        most_before_add = moves_sp && in.reg == ADD ? most : -1;
+        if (moves_sp && (in.reg == ADD || in.reg == SUB))
+            freed += in.reg == ADD ? in.immediate : -in.immediate;
+        else if ((opcode & 0xf8) == 0x58 || opcode == 0x8f || opcode == 0x9d)
+            freed += WORD;
+        else if ((opcode & 0xf8) == 0x50 || opcode == 0x68 || opcode == 0x6a || opcode == 0x9c ||
+                 (opcode == 0xff && in.reg == 6))
+            freed -= WORD;
+        else if (opcode == 0xe9 || opcode == 0xeb)
+            pc += (uintptr_t)in.immediate;
+        else if (opcode == 0xc3 || opcode == 0xc9 || opcode == 0xcc || opcode == 0xf4 ||
+                 (opcode == 0xff && in.reg == 4))
+            break;
+        most = MAX(most, freed);
+    }
+    return (size_t)(most_before_add >= 0 ? most_before_add : most);
 }
 
 bool unsettled_leave_nmethod(struct walker *walker, const struct blob *blob,
@@ -190,6 +221,13 @@ bool unsettled_leave_nmethod(struct walker *walker, const struct blob *blob,
         return true;
     }
     *has_frame = true;
+    struct registers bare = *registers;
+    bare.value[REGISTER_SP] +=
+        bytes_pushed(blob, pc, registers->interrupted ? PUSHED_BUDGET : PUSHED_AT_CALL_BUDGET);
+    if (registers_sp(&bare) != registers_sp(registers) && leave_by_size(walker, blob, 0, &bare)) {
+        *registers = bare;
+        return true;
+    }
     return leave_by_size(walker, blob, 0, registers) ||
            look_ahead(walker, blob,
                       (struct lookahead_plan){.budget = STUB_BUDGET, .accept = accept_return},
@@ -221,9 +259,9 @@ static bool leave_by_own_fp(struct walker *walker, struct registers *registers) 
 bool unsettled_leave_stub(struct walker *walker, const struct blob *blob,
                           struct registers *registers) {
     struct lookahead_plan plan = {.budget = STUB_BUDGET, .accept = accept_any};
-    if (name_holds(blob, "I2C/C2I "))
+    if (code_cache_name_holds(blob, "I2C/C2I "))
         plan.accept = accept_adapter_exit;
-    else if (name_holds(blob, "xception"))
+    else if (code_cache_name_holds(blob, "xception"))
         plan.accept = accept_exception_exit;
     return look_ahead(walker, blob, plan, registers) || leave_by_own_fp(walker, registers) ||
            leave_by_size(walker, blob, 0, registers);

@@ -2,8 +2,10 @@
 #include "agent/hotspot/walker.h"
 
 #include "agent/hotspot/nmethod.h"
+#include "agent/hotspot/x86_64/continuation.h"
 #include "agent/hotspot/x86_64/frame_layout.h"
 #include "agent/hotspot/x86_64/unsettled.h"
+#include "native/unwind/x86_64/instruction.h"
 
 void walker_init(struct walker *walker, struct hotspot *vm, const struct module_map *modules,
                  uintptr_t thread) {
@@ -13,6 +15,10 @@ void walker_init(struct walker *walker, struct hotspot *vm, const struct module_
     walker->thread = thread;
     walker->anchor = thread ? thread + vm->layout.thread_anchor : 0;
     walker->is_settled = false;
+    walker->deoptimized = thread ? guard_word(thread + vm->layout.thread_deoptimized_frames) : 0;
+    walker->has_left_method = false;
+    walker->frozen.chunk = 0;
+    walker->frozen.has_met_yield = false;
     for (size_t i = 0; i < ARRAY_LEN(walker->recent); i++)
         walker->recent[i].method = 0;
     code_cache_read(&walker->code, walker->layout);
@@ -30,7 +36,7 @@ bool walker_take_anchor(struct walker *walker, struct registers *registers, bool
     const struct layout *layout = walker->layout;
     uintptr_t anchor = walker->anchor;
     uintptr_t sp = anchor ? guard_word(anchor + layout->anchor_sp) : 0;
-    walker->is_settled = false;
+    walker->is_settled = walker->has_left_method = false;
     if (!sp)
         return false;
     // The JVM leaves the pc out where the call has pushed it.
@@ -86,6 +92,9 @@ static enum walker_status step_nmethod(struct walker *walker, const struct blob 
                        : nmethod_original_pc(layout, blob, registers_pc(registers), sp);
     struct scope_lookup found = nmethod_find_scope(layout, blob, pc);
     bool is_wrapper = !found.scope && guard_small(blob->address + layout->nmethod_level, 1) == 0;
+    if (is_wrapper && walker->vm->continuations.knows_continuation)
+        walker->frozen.has_met_yield |= guard_word(blob->address + layout->nmethod_method) ==
+                                        walker->vm->continuations.do_yield;
     bool is_recorded_call = !registers->interrupted && (found.is_exact || is_wrapper);
 
     if (walker->is_settled && is_recorded_call && blob->frame_size > 0) {
@@ -94,7 +103,8 @@ static enum walker_status step_nmethod(struct walker *walker, const struct blob 
         frame_leave_at(registers, sp + blob->frame_size);
         return WALKER_STEPPED;
     }
-    if (walker->is_settled)
+    // A few calls into the JVM, such as those that release a monitor, have an anchor but no record.
+    if (walker->is_settled && walker->has_left_method)
         return WALKER_BAD_FRAME;
 
     // A stub of the method returns into the method, which the next step adds.
@@ -108,9 +118,35 @@ static enum walker_status step_nmethod(struct walker *walker, const struct blob 
     return left ? WALKER_STEPPED : WALKER_UNKNOWN_FRAME_SIZE;
 }
 
+// An FFM upcall keeps the anchor of the Java code before it at the start of its frame data. JDK 21
+// does not say where that is, but in 21 to 25 the stub's next call is given its address, by
+// `lea rdi, [rsp + offset]`.
+static uintptr_t find_upcall_anchor(const struct registers *registers) {
+    enum {
+        LEA = 0x8d,
+        RSP = 4,
+        RDI = 7,
+        MOST_INSTRUCTIONS = 16
+    };
+    struct instruction in;
+    uintptr_t pc = registers_pc(registers);
+    for (int i = 0; i < MOST_INSTRUCTIONS && instruction_decode(NULL, pc, &in);
+         i++, pc += in.length)
+        if (in.map == 0 && in.opcode == LEA && in.reg == RDI && in.base == RSP)
+            return registers_sp(registers) + (uintptr_t)in.displacement;
+    return 0;
+}
+
 static enum walker_status step_stub(struct walker *walker, const struct blob *blob,
                                     struct registers *registers) {
+    if (continuation_owns(walker, blob)) {
+        enum walker_status status = continuation_step_stub(walker, blob, registers);
+        if (status != WALKER_BAD_FRAME || walker->frame_count > 0)
+            return status;
+    }
     frames_add_stub(walker, blob, registers_site(registers));
+    if (walker->is_settled && code_cache_name_holds(blob, "upcall_s"))
+        walker->anchor = find_upcall_anchor(registers);
     if (walker->is_settled && blob->frame_size > 0) {
         frame_leave_at(registers, registers_sp(registers) + blob->frame_size);
         return WALKER_STEPPED;
@@ -121,25 +157,65 @@ static enum walker_status step_stub(struct walker *walker, const struct blob *bl
                                                          : WALKER_UNKNOWN_FRAME_SIZE;
 }
 
+// The JVM is replacing a compiled frame by interpreted ones, which it fills in last. Meanwhile only
+// its own list tells what they are, innermost first, and which frame called them.
+static enum walker_status step_deoptimized(struct walker *walker, struct registers *registers) {
+    const struct layout *layout = walker->layout;
+    uintptr_t list = walker->deoptimized;
+    size_t count = (size_t)guard_int(list + layout->deopt_count);
+    struct blob blob;
+    walker->deoptimized = walker->anchor = 0;
+    if (count == 0 || count >= ARRAY_LEN(walker->frames) ||
+        !code_cache_find_blob(&walker->code, layout, registers_pc(registers), &blob) ||
+        blob.is_nmethod)
+        return WALKER_DEOPTIMIZING;
+    frames_add_stub(walker, &blob, registers_site(registers));
+    uintptr_t method = 0;
+    uintptr_t element = list + layout->deopt_size - layout->deopt_element_size; // the last member
+    for (size_t i = 0; i < count; i++, element += layout->deopt_element_size) {
+        method = guard_word(element + layout->deopt_element_method);
+        const struct method_view *view = frames_view_method(walker, method);
+        if (!view)
+            return WALKER_DEOPTIMIZING;
+        frames_add(walker, view->id, MAX(guard_int(element + layout->deopt_element_bci), 0),
+                   TIER_INTERPRETED);
+    }
+    // In JDK 8 to 25 a `frame` starts with its sp and pc, and ends with its fp and the sp that it
+    // had before its callee's arguments.
+    uintptr_t caller = list + layout->deopt_caller;
+    uintptr_t end = caller + (layout->deopt_caller - layout->deopt_original);
+    registers_return_to(registers, frame_slot(caller, 1), frame_slot(end, -1), frame_slot(end, -2));
+    walker->is_settled = true;
+    if (!walker_owns(walker, registers_pc(registers)))
+        return WALKER_DEOPTIMIZING;
+    return continuation_hides_frames(walker, method, registers_pc(registers))
+               ? WALKER_SKIPPED_FROZEN
+               : WALKER_STEPPED;
+}
+
 enum walker_status walker_step(struct walker *walker, struct registers *registers) {
     uintptr_t pc = registers_pc(registers);
     walker->frame_count = 0;
-    // The JVM is replacing a compiled frame by interpreted ones, which it fills in last.
-    if (walker->thread && guard_word(walker->thread + walker->layout->thread_deoptimized_frames))
-        return WALKER_DEOPTIMIZING;
+    if (walker->deoptimized)
+        return step_deoptimized(walker, registers);
+    if (walker->frozen.chunk)
+        return continuation_step_frozen(walker, registers);
     if (pc == walker->code.call_stub_return)
         return step_entry(walker, registers);
     struct blob blob;
     bool is_interpreted = code_cache_is_interpreter(&walker->code, pc);
     if (!is_interpreted && !code_cache_find_blob(&walker->code, walker->layout, pc, &blob))
         return WALKER_BAD_FRAME;
-    if (!is_interpreted && !blob.is_nmethod)
+    if (!is_interpreted && !blob.is_nmethod) {
+        walker->has_left_method = false;
         return step_stub(walker, &blob, registers);
+    }
 
     enum walker_status status = is_interpreted ? step_interpreted(walker, registers)
                                                : step_nmethod(walker, &blob, registers);
     if (status != WALKER_STEPPED)
         return status;
+    walker->has_left_method = true;
     walker->anchor = 0; // if it was set, it was this frame's
     // Only generated code calls a Java method.
     return walker_owns(walker, registers_pc(registers)) ? WALKER_STEPPED : WALKER_BAD_FRAME;
