@@ -35,6 +35,7 @@ static struct pipeline *create(const struct options *options, struct pipeline_ho
         (struct thread_listener){thread_table_add_self, thread_table_end_self, collector->threads};
     struct intake *intake = &pipeline->intake;
     intake->profile = profile;
+    intake->locks.registry = host.registry;
     intake->store = collector->store;
     intake->threads = collector->threads;
     intake->start_ns = start_ns;
@@ -81,6 +82,11 @@ void pipeline_drain(struct pipeline *pipeline, int64_t wait_ns, int64_t patience
     bool outer = guard_begin(NULL);
     intake_drain(&pipeline->intake, wait_ns, patience_ns);
     guard_end(outer);
+}
+
+void source_drain(const struct source_setup *setup) {
+    pipeline_drain((struct pipeline *)((char *)setup - offsetof(struct pipeline, setup)), 0,
+                   INT64_MAX);
 }
 
 static void log_statistics(const struct collector *collector) {

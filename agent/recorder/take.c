@@ -167,6 +167,7 @@ void take_catch_up(struct take *take) {
         return;
     forget_passing_notes(take);
     pipeline_tend(take->pipeline, true);
+    sources_catch_up(&take->pipeline->sources);
     pipeline_drain(take->pipeline, PATIENCE_NS, 0);
     update_duration(take);
     flush(take, true);

@@ -15,6 +15,7 @@ void intake_deinit(struct intake *intake) {
         free(intake->events[id].live);
     }
     frame_names_destroy(intake->frames);
+    lock_names_deinit(&intake->locks);
     stack_names_deinit(&intake->stacks);
     idmap_deinit(&intake->label_ids);
     VEC_DEINIT(&intake->thread_ids);
@@ -111,7 +112,7 @@ static void add_sample(struct intake *intake, const struct raw_sample *raw, bool
     struct live *live = live_of(intake, raw->event);
     if (raw->count == 0) {
         if (live)
-            live_release(live, raw->address);
+            live_take_release(live, raw->address, raw->size);
         return;
     }
     struct profile_sample sample = {.time_ns = MAX(raw->time_ns - intake->start_ns, 0),
@@ -123,6 +124,9 @@ static void add_sample(struct intake *intake, const struct raw_sample *raw, bool
                                     .weight = raw->weight,
                                     .address = raw->address,
                                     .size = raw->size};
+    uint32_t lock_waits = intake->store->events[raw->event].event.lock_waits;
+    if (lock_waits)
+        lock_names_finish(&intake->locks, intake->profile, &sample, event_of(intake, lock_waits));
     if (intake->is_full && !profile_find_total(intake->profile, &sample)) {
         sample.labels = 0;
         sample.stack =

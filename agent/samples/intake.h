@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/samples/live.h"
+#include "agent/samples/lock_names.h"
 #include "agent/samples/stack_names.h"
 #include "native/events/thread_table.h"
 
@@ -19,6 +20,7 @@ struct intake {
     struct store *store;
     struct thread_table *threads;
     struct frame_names *frames;
+    struct lock_names locks;
     int64_t start_ns;    // the profile's, on the monotonic clock
     size_t memory_limit; // of the profile
 

@@ -22,6 +22,7 @@ struct store_event {
     // Events that are derived from this one's samples and releases, or 0; see live.h.
     uint32_t live;
     uint32_t growth;
+    uint32_t lock_waits; // for native locks, the event of waits for work; see lock_names.h
 };
 
 // A set of labels is one label on top of another set. The topmost of a key counts.

@@ -85,6 +85,12 @@ void sources_tend(struct sources *sources, bool thorough) {
             sources->running[i].source->tend(sources->running[i].state, thorough);
 }
 
+void sources_catch_up(struct sources *sources) {
+    for (size_t i = 0; i < sources->count; i++)
+        if (sources->running[i].source->catch_up)
+            sources->running[i].source->catch_up(sources->running[i].state);
+}
+
 bool sources_stop(struct sources *sources) {
     bool is_clean = true;
     for (; sources->count > 0; sources->count--)

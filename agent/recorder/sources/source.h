@@ -30,6 +30,8 @@ struct source {
     // Frees the state, once nothing of the source's can use the collector any more. If it cannot be
     // sure of that, it frees nothing and returns false, and the collector is kept too.
     bool (*stop)(void *state);
+    // Optional. It is called before a dump alone, for what is still going on.
+    void (*catch_up)(void *state);
 };
 
 void source_register(const struct source *source);
@@ -50,6 +52,10 @@ uint32_t source_add_event(const struct source_setup *setup, const struct event_r
 uint32_t source_add_memory_event(const struct source_setup *setup,
                                  const struct event_request *request, bool live, bool growth);
 
+// Empties the queue, for a source that has more to put there than it holds. Only in `tend` and
+// `stop`.
+void source_drain(const struct source_setup *setup);
+
 // Puts a note into the profile and the log, once.
 void source_note(const struct source_setup *setup, enum log_level level, const char *format, ...)
     PRINTF_LIKE(3);
@@ -66,4 +72,5 @@ struct sources {
 // On failure, those that have started still need their stop.
 bool sources_start(struct sources *sources, const struct source_setup *setup, struct error *error);
 void sources_tend(struct sources *sources, bool thorough);
+void sources_catch_up(struct sources *sources);
 bool sources_stop(struct sources *sources);
