@@ -102,6 +102,13 @@ void image_release_file(struct image *image) {
     image->eh_frame_index = image->debug_frame_index = 0;
 }
 
+uint64_t image_indexed_start(const struct image *image, uint64_t offset) {
+    struct module indexes = {.eh_frame_index = image->eh_frame_index,
+                             .debug_frame_index = image->debug_frame_index};
+    struct eh_entry entry;
+    return cfi_index_find(NULL, &indexes, offset, &entry) == EH_FOUND ? entry.code.start : offset;
+}
+
 static size_t uuid_length(const char *text) {
     static const size_t groups[] = {8, 4, 4, 4, 12};
     size_t at = 0;

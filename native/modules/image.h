@@ -36,5 +36,9 @@ void image_release_file(struct image *image);
 struct image *image_create(const struct dl_phdr_info *info, const struct module *module,
                            const struct elf_build_id *id);
 
+// Where the function at `offset` starts, by the unwind data that is indexed; `offset` itself if
+// there is none. For the thread that names frames.
+uint64_t image_indexed_start(const struct image *image, uint64_t offset);
+
 // Appends the last part of `path`, without the long numbers and UUIDs of temp files.
 void image_add_stable_name(struct buffer *out, const char *path);

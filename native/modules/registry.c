@@ -359,28 +359,6 @@ void registry_offer_debug_file(struct registry *registry, uint32_t id,
     cfi_index_destroy(offer.index);
 }
 
-struct start {
-    struct registry *registry;
-    uint32_t id;
-    uint64_t offset;
-};
-
-static void find_start_locked(void *argument, struct loader_counts counts) {
-    struct start *start = argument;
-    const struct image *image = start->registry->images.items[start->id - 1];
-    struct module indexes = {.eh_frame_index = image->eh_frame_index,
-                             .debug_frame_index = image->debug_frame_index};
-    struct eh_entry entry;
-    if (cfi_index_find(NULL, &indexes, start->offset, &entry) == EH_FOUND)
-        start->offset = entry.code.start;
-}
-
-uint64_t registry_indexed_start(struct registry *registry, uint32_t id, uint64_t offset) {
-    struct start start = {registry, id, offset};
-    run_after_forks(find_start_locked, &start);
-    return start.offset;
-}
-
 struct release {
     struct registry *registry;
     void (*released)(void *, uint32_t);

@@ -38,10 +38,6 @@ const struct image *registry_image(struct registry *registry, uint32_t id, struc
 // one. The caller keeps the file.
 void registry_offer_debug_file(struct registry *registry, uint32_t id, const struct elf_file *file);
 
-// Where the function at `offset` starts, by unwind data that .eh_frame_hdr does not lead to;
-// `offset` itself if there is none.
-uint64_t registry_indexed_start(struct registry *registry, uint32_t id, uint64_t offset);
-
 // Lets go of the files of images that have stayed unloaded over several calls, by which time their
 // samples are named. `released` is told of each, under the loader lock.
 void registry_release_unloaded(struct registry *registry,
