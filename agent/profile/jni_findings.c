@@ -140,20 +140,24 @@ bool jni_findings_add(struct jni_report *report, const struct jni_method *method
     static const struct {
         const char *kind;
         bool (*find)(struct buffer *, const struct jni_report *, const struct jni_method *);
-        bool is_vague; // it is said only if nothing else is
-    } checks[] = {{"chatty", find_chatty},
-                  {"copies", find_copies},
-                  {"critical", find_critical},
-                  {"leak", find_leak},
-                  {"upcalls", find_upcalls},
-                  {"lookups", find_lookups},
-                  {"functions", find_functions, true}};
+        bool is_for_callers; // they can fix it, so it is said of the JDK's methods too
+        bool is_vague;       // it is said only if nothing else is
+    } checks[] = {
+        {"chatty", find_chatty, true},
+        {"copies", find_copies},
+        {"critical", find_critical, true},
+        {"leak", find_leak},
+        {"upcalls", find_upcalls},
+        {"lookups", find_lookups},
+        {"functions", find_functions, .is_vague = true},
+    };
     size_t before = report->findings.count;
     AUTO_BUFFER struct buffer text = {0};
     for (size_t i = 0; i < ARRAY_LEN(checks); i++) {
         text.size = 0;
         buffer_printf(&text, "%s: ", jni_report_text(report, method->name));
-        if ((checks[i].is_vague && report->findings.count > before) ||
+        if ((method->is_jdks && !checks[i].is_for_callers) ||
+            (checks[i].is_vague && report->findings.count > before) ||
             !checks[i].find(&text, report, method))
             continue;
         struct jni_finding finding = {checks[i].kind, method->name,

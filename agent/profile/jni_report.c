@@ -83,7 +83,8 @@ static uint32_t method_named(struct builder *builder, const char *text) {
         return id;
     bool is_jdks =
         starts_with(text, "java/") || starts_with(text, "jdk/") || starts_with(text, "sun/");
-    if (VEC_PUSH(&report->methods, (struct jni_method){name, .is_jni = !is_jdks}) &&
+    if (VEC_PUSH(&report->methods,
+                 (struct jni_method){name, .is_jdks = is_jdks, .is_jni = !is_jdks}) &&
         VEC_PUSH(&builder->last_totals, 0) &&
         idmap_put(&builder->by_name, name, (uint32_t)report->methods.count))
         return (uint32_t)report->methods.count;
@@ -229,6 +230,8 @@ static void add_counters(struct builder *builder) {
 static int compare_methods(const void *left, const void *right) {
     const struct jni_method *a = left;
     const struct jni_method *b = right;
+    if (jni_method_own_time(a) != jni_method_own_time(b))
+        return jni_method_own_time(a) < jni_method_own_time(b) ? 1 : -1;
     if (jni_method_time(a) != jni_method_time(b))
         return jni_method_time(a) < jni_method_time(b) ? 1 : -1;
     if (a->values[JNI_CALLS] != b->values[JNI_CALLS])

@@ -43,7 +43,8 @@ struct jni_method {
     uint32_t name;
     int64_t values[JNI_MEASURE_COUNT];
     int64_t samples; // behind the first three values
-    bool is_jni;     // and not one of the JVM's own, such as System.arraycopy
+    bool is_jdks;
+    bool is_jni; // and not one of the JVM's own, such as System.arraycopy
 };
 
 struct jni_finding {
@@ -58,7 +59,7 @@ struct jni_report {
     int64_t total; // their weight
     bool has_counts;
     struct string_pool texts;
-    VEC(struct jni_method) methods; // the costliest first
+    VEC(struct jni_method) methods; // by their own time
     VEC(struct jni_finding) findings;
 };
 

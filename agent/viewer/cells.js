@@ -25,12 +25,13 @@ export function nameCell({ profile, matches }, name, kind, letters) {
  * @param {import("./scene.js").Scene} scene
  * @param {string} title
  * @param {(row: Row) => number} valueOf
+ * @param {number} [fullBar] the value that fills the bar
  * @returns {import("./grid.js").Column<Row>[]}
  */
-export function shareColumns({ chosen: { allValue }, unit }, title, valueOf) {
+export function shareColumns({ chosen: { allValue }, unit }, title, valueOf, fullBar = allValue) {
   return [
-    { title, width: "92px", cell: (row) => meter(percent(valueOf(row), allValue), valueOf(row) / allValue), order: (a, b) => valueOf(b) - valueOf(a) },
-    { title: "", width: "78px", cell: (row) => make("span", "faint", amount(valueOf(row), unit)) },
+    { title, width: "92px", cell: (row) => (valueOf(row) ? meter(percent(valueOf(row), allValue), valueOf(row) / fullBar) : ""), order: (a, b) => valueOf(b) - valueOf(a) },
+    { title: "", width: "78px", cell: (row) => make("span", "faint", valueOf(row) ? amount(valueOf(row), unit) : "") },
   ];
 }
 

@@ -4,8 +4,8 @@ import { KIND, kindNamed } from "./kinds.js";
 /**
  * @typedef {object} JniReport
  * @property {number} total the weight of the whole profile
- * @property {string[]} findings
- * @property {{title: string, unit: number}[]} columns the first four are the parts of the time
+ * @property {string[]} findings each starts with its method and a colon
+ * @property {{title: string, unit: number}[]} columns the first five are from samples, the rest counts
  * @property {{name: string, values: number[]}[]} methods
  */
 

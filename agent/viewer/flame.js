@@ -166,22 +166,23 @@ export class Flame {
       const y = this.rowTop(depth);
       if (y <= -2 * ROW_HEIGHT || y >= height + ROW_HEIGHT) return;
       const isAboveFocus = depth < (this.focus?.depth ?? 0);
-      context.globalAlpha = isAboveFocus ? 0.6 : 1;
       for (const frame of row) {
         const [x, size] = this.spanOf(frame, width);
         const name = profile.names[frame.name];
         if (!isAboveFocus && size > 3) this.drawSlivers(context, frame, width, sliver);
         const colour = runs ? colourOfChange(runs.ofBranch(tree, frame)) : colourOf(frame.kind, tree.hash(frame.name));
         context.fillStyle = matches?.[frame.name] ? MATCH_COLOUR : colour;
+        context.globalAlpha = isAboveFocus ? 0.4 : 1;
         context.fillRect(x, y, size > 3 ? size - 1 : size, ROW_HEIGHT - 1);
+        context.globalAlpha = 1;
         if (size > 28) {
-          context.fillStyle = FRAME_INK;
+          context.fillStyle = isAboveFocus ? ink : FRAME_INK;
           context.fillText(this.lettering.fit(context, name, size - 7), x + 3, y + ROW_HEIGHT / 2);
         }
         const { parent } = frame;
         if (parent && (tree.leafFirst ? isCrossing(frame.kind, parent.kind) : isCrossing(parent.kind, frame.kind))) {
           context.fillStyle = ink;
-          context.fillRect(x, this.isIcicle ? y - 1 : y + ROW_HEIGHT - 2, size, 2);
+          context.fillRect(x, this.isIcicle ? y - 2 : y + ROW_HEIGHT - 2, size, 3);
         }
         if (frame === this.cursor || (name === examined && size > 3)) {
           context.strokeStyle = frame === this.cursor ? ink : FRAME_INK;
@@ -190,7 +191,6 @@ export class Flame {
         }
       }
     });
-    context.globalAlpha = 1;
   }
 
   /**

@@ -23,7 +23,7 @@ export class FunctionTable {
     const columns = runs
       ? [...changeColumns(scene, "Self", (/** @type {Listed} */ row) => row.selfChange), ...changeColumns(scene, "Total", (/** @type {Listed} */ row) => row.change)]
       : [
-          ...shareColumns(scene, "Self", (/** @type {Listed} */ row) => row.self),
+          ...shareColumns(scene, "Self", (/** @type {Listed} */ row) => row.self, scene.functions.reduce((most, row) => Math.max(most, row.self), 0)),
           ...shareColumns(scene, "Total", (/** @type {Listed} */ row) => row.total),
           { title: "Self samples", width: "112px", cell: (row) => grouped(row.selfSamples), order: (a, b) => b.selfSamples - a.selfSamples },
           { title: "Samples", width: "88px", cell: (row) => grouped(row.samples), order: (a, b) => b.samples - a.samples },
@@ -31,7 +31,7 @@ export class FunctionTable {
     /** @type {(texts: string[]) => (a: Listed, b: Listed) => number} */
     const byText = (texts) => (a, b) => Number(texts[a.name] > texts[b.name]) - Number(texts[a.name] < texts[b.name]);
     columns.push({ title: "Function", width: "minmax(320px, 1fr)", isText: true, cell: (row) => nameCell(scene, row.name, chosen.kindOfName[row.name], runs ? 60 : 90), order: byText(names) });
-    if (!runs) columns.push({ title: "Library", width: "minmax(0, 170px)", isText: true, cell: (row) => make("span", "faint", libraries[row.name] ?? ""), order: byText(libraries) });
+    if (!runs && !state.get("function")) columns.push({ title: "Library", width: "minmax(0, 170px)", isText: true, cell: (row) => make("span", "faint", libraries[row.name] ?? ""), order: byText(libraries) });
     const rows = scene.functions.filter((row) => !matches || matches[row.name]);
     this.grid.show(columns, rows, state.get("sort") || (runs ? "Self change" : "Self"));
   }

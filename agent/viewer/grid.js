@@ -50,7 +50,7 @@ export class Grid {
     this.scroller.style.setProperty("--columns", columns.map(({ width }) => width).join(" "));
     this.head.replaceChildren(
       ...columns.map(({ title, isText, order: sorts }) => {
-        const arrow = sort === title ? " ▾" : sort === `-${title}` ? " ▴" : "";
+        const arrow = !sorts ? "" : sort === title ? " ▾" : sort === `-${title}` ? " ▴" : "";
         const cell = make(sorts ? "button" : "div", isText ? "text" : "", title + arrow);
         cell.setAttribute("role", "columnheader");
         if (sorts) cell.addEventListener("click", () => this.onSort?.(sort === title ? `-${title}` : title));

@@ -22,7 +22,7 @@ const parts = [new Header(pageScene), new Selectors(pageScene), new Details(page
 /** @type {Map<string, {show: () => void, onKey: (key: string) => boolean}>} */
 const views = new Map();
 views.set("flame", new Flame(pageScene)).set("tree", new CallTree(pageScene)).set("functions", new FunctionTable(pageScene));
-if (pageProfile.data.jni) views.set("jni", new JniView(pageScene));
+if (pageProfile.data.jni) views.set("jni", new JniView(pageState, pageProfile.data.jni));
 if (latency.histograms.size > 0) views.set("latency", latency);
 
 const search = /** @type {HTMLInputElement} */ (element("search"));

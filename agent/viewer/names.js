@@ -49,8 +49,8 @@ export function spellings(name) {
     return [name, plain, parts.slice(Math.max(0, last - 1)).join("::"), parts.slice(last).join("::")];
   }
   const java = /^((?:[a-z_][\w$]*[/.])+)([A-Z][^]*\.[^]*)$/.exec(name) ?? /^((?:[\w$]+\/)+)([^]*)$/.exec(name);
-  if (java) return [name, java[1].replace(/(.)[^/.]*([/.])/g, "$1$2") + java[2], java[2]];
-  return [name, name.replace(/^Java_(?:[a-z0-9]+_)+(?=[A-Z])/, "Java_…")];
+  if (java) return [name, java[1].replace(/(.)[^/.]*([/.])/g, "$1$2") + java[2], java[2].replace(/[+./]0x[0-9a-f]+/, "")];
+  return [name, name.replace(/^Java_(?:[a-z0-9]+_)+(?=[A-Z])/, "")];
 }
 
 /**

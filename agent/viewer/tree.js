@@ -64,11 +64,11 @@ export class Tree {
 
   /**
    * @param {Branch} branch
-   * @returns {Branch[]} in the order of their names
+   * @returns {Branch[]} in the order of their names or, from the leaf, the widest first
    */
   children(branch) {
     if (branch.children) return branch.children;
-    const children = this.split(branch).sort((a, b) => (this.names[a.name] < this.names[b.name] ? -1 : 1));
+    const children = this.split(branch).sort((a, b) => (this.leafFirst && b.value - a.value) || (this.names[a.name] < this.names[b.name] ? -1 : 1));
     let { left } = branch;
     for (const child of children) {
       child.left = left;

@@ -247,7 +247,7 @@ def test_leaf_first_flame_graph(show, file):
     page.keyboard.press("l")
     totals = prefixes(PROFILE.collapsed("reverse"))
     left = 0
-    for path in sorted(path for path in totals if len(path) == 1):
+    for path in sorted((p for p in totals if len(p) == 1), key=lambda p: (-totals[p], p)):
         assert hover(page, (left + totals[path] / 2) / totals[()], 1, from_top=True) == path[0]
         expect(page.locator("#tooltip-detail")).to_contain_text(f"{totals[path]:,} samples (")
         left += totals[path]
@@ -355,7 +355,7 @@ def test_jni_view_splits_a_methods_time(show, file):
     found = stacks.containing(PROFILE.collapsed(), "app/Codec.pack")
     back = stacks.total(stacks.containing(found, "app/Tree.walk"))
     in_jni = stacks.total(stacks.containing(found, "jni_invoke"))
-    (row,) = table(page, "#jni-methods")
+    (row,) = table(page, "#jni-times")
     assert row["Native method"] == "app/Codec.pack"
     parts = [row[title] for title in ("Native code", "JNI functions", "Back in Java")]
     assert parts == [f"{ms} ms" for ms in (stacks.total(found) - back - in_jni, in_jni, back)]
