@@ -1,0 +1,44 @@
+// Uprobes in this process, each with the program of probe_program.h. For one thread at a time.
+//
+// A probe covers all threads. It has no ring and is never mapped: the kernel deadlocks if munmap
+// drops the last reference to a uprobe event. Removing one takes tens of milliseconds, so that is
+// left to a thread of its own. No return address is ever replaced.
+#pragma once
+
+#include "native/trace/probe_table.h"
+#include "native/trace/sites.h"
+
+// A descriptor, and how to tell that the host has not closed it and opened another.
+struct probe_handle {
+    int fd;
+    bool is_perf;
+    uint64_t id;
+};
+
+typedef VEC(struct probe_handle) probe_handles;
+
+struct probes {
+    struct probe_table *table; // NULL unless they are available
+    struct probe_handle table_map;
+    struct probe_handle open_calls_map;
+    struct probe_handle program; // for all sites, if the kernel has links for many probes
+    int perf_type;               // otherwise each site is a perf event of this type
+    int signo;
+    size_t attached; // descriptors
+};
+
+// `error` is the end of a sentence that begins "because".
+bool probes_init(struct probes *probes, int signo, struct error *error);
+
+// Probes all of `sites` in the file at `path`, which is `file`, or none of them.
+bool probes_attach(struct probes *probes, const char *path, const struct elf_file *file,
+                   const struct site *sites, size_t count, probe_handles *handles,
+                   struct error *error);
+
+// Makes the probes do nothing. It must come before probes_deinit.
+void probes_halt(struct probes *probes);
+
+// These two return at once, and leave `handles` empty. The table must no longer be in use for the
+// second.
+void probes_detach(struct probes *probes, probe_handles *handles);
+void probes_deinit(struct probes *probes, probe_handles *handles);

@@ -1,0 +1,65 @@
+// Signal context.
+#include "native/trace/probe_table.h"
+
+#include "native/trace/x86_64/probe_program.h"
+
+atomic_int probe_table_strays; // a signal outlives its table
+
+// A return or a jump changes none of these.
+static uint64_t hash_registers(const ucontext_t *context) {
+    static const uint8_t order[PROBE_HASHED_REGISTERS] = {
+        REG_R15, REG_R14, REG_R13, REG_R12, REG_RBP, REG_RBX, REG_R11, REG_R10,
+        REG_R9,  REG_R8,  REG_RAX, REG_RCX, REG_RDX, REG_RSI, REG_RDI}; // the kernel's
+    uint64_t hash = 0;
+    for (size_t i = 0; i < ARRAY_LEN(order); i++)
+        hash = hash * DUE_HASH_FACTOR + (uint64_t)context->uc_mcontext.gregs[order[i]];
+    return hash;
+}
+
+static bool take_slot(struct due_call *slot, int64_t end_ns, struct due_call *call) {
+    if (!end_ns || !atomic_compare_exchange_strong(&slot->end_ns, &end_ns, 0))
+        return false;
+    *call = (struct due_call){slot->sp, end_ns, slot->duration_ns, slot->entry_pc,
+                              slot->function % TRACE_FUNCTION_LIMIT};
+    slot->sp = 0;
+    return true;
+}
+
+static bool take_at(struct probe_table *table, uint64_t sp, const ucontext_t *context,
+                    struct due_call *call) {
+    struct due_call *row = table->due[(sp * DUE_HASH_FACTOR >> 32) % ARRAY_LEN(table->due)];
+    for (struct due_call *slot = row; slot < row + DUE_ROW_LENGTH; slot++) {
+        int64_t end_ns = slot->end_ns;
+        if (slot->sp == sp && slot->registers == hash_registers(context) &&
+            take_slot(slot, end_ns, call)) {
+            table->taken++;
+            return true;
+        }
+    }
+    return false;
+}
+
+// The kernel delivers the signal once the probed instruction is done: a return, or a jump.
+bool probe_table_take(struct probe_table *table, const ucontext_t *context, struct due_call *call) {
+    uint64_t sp = (uint64_t)context->uc_mcontext.gregs[REG_RSP];
+    return take_at(table, sp - sizeof sp, context, call) || take_at(table, sp, context, call);
+}
+
+// The return address is still there, in the red zone, and the callee-saved registers are restored.
+void probe_table_rewind(const struct due_call *call, ucontext_t *context) {
+    context->uc_mcontext.gregs[REG_RIP] = (greg_t)call->entry_pc;
+    context->uc_mcontext.gregs[REG_RSP] = (greg_t)call->sp;
+}
+
+void probe_table_give_up(struct probe_table *table, int64_t end_ns) {
+    for (size_t row = 0; row < ARRAY_LEN(table->due); row++) {
+        for (size_t i = 0; i < DUE_ROW_LENGTH; i++) {
+            struct due_call call;
+            int64_t ended_ns = table->due[row][i].end_ns;
+            if (ended_ns < end_ns && take_slot(&table->due[row][i], ended_ns, &call)) {
+                table->tallies[call.function].missed_ns += call.duration_ns;
+                table->tallies[call.function].missed_calls++;
+            }
+        }
+    }
+}
