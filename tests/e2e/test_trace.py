@@ -154,7 +154,10 @@ def check_shapes(traces, functions):
     for function in functions or expected:
         assert traces.ends(function) == expected[function], function
         for stack in traces.calls[function]:
-            assert without_thunk(stack)[-2:] in (["run_shapes", function], ["time_shapes", function])
+            assert without_thunk(stack)[-2:] in (
+                ["run_shapes", function],
+                ["time_shapes", function],
+            )
         if function in traces.times:
             traces.check_time(function, traces.ns[function][(*ONCE, "time_shapes", function)])
 
@@ -169,16 +172,21 @@ def test_a_call_lasts_until_its_tail_calls_return(traces):
         assert "shape_leaves_if_negative may end in a tail call" in traces.run.stderr
 
 
-def test_functions_that_only_uprobes_reach(traces):
-    if not traces.is_root:
-        for pattern in ("hidden_wait", "engine::Stage::step", "*::parser::parse"):
-            assert re.search(rf"trace={re.escape(pattern)} left out .* need root", traces.run.stderr)
-        return
-    assert traces.calls["hidden_wait"] == {(*ONCE, "hidden_wait"): 3}
-    traces.check_time("hidden_wait", traces.counters["hidden_wait"]["total_ns"])
+def test_a_template_is_one_function(traces):
     assert traces.calls["engine::Stage::step"] == {
         (*QUICK, f"engine::Stage<{n}>::step"): 1 for n in (1, 2)
     }
+
+
+def test_functions_that_only_uprobes_reach(traces):
+    if not traces.is_root:
+        for pattern in ("hidden_wait", "*::parser::parse"):
+            assert re.search(
+                rf"trace={re.escape(pattern)} left out .* need root", traces.run.stderr
+            )
+        return
+    assert traces.calls["hidden_wait"] == {(*ONCE, "hidden_wait"): 3}
+    traces.check_time("hidden_wait", traces.counters["hidden_wait"]["total_ns"])
     assert traces.ends("panics::parser::parse") == (10, 10)
     [stack] = traces.calls["panics::parser::parse"]
     assert stack[:3] == ("Traced.main", "Traced.panics", "Java_Traced_panics")
@@ -225,7 +233,9 @@ def test_the_other_jfr_readers_open_it(traces, module_box):
 @pytest.mark.parametrize("privilege", ["root", "user"])
 def test_jni_methods_interpreted_and_compiled(box, jdk, privilege):
     patterns = ["Traced$Inner.*", "registered_natively", "Java_Traced_tail"]
-    traces = record(box, patterns, privilege, "-Xbatch", "-Xcheck:jni", "Traced", "methods", jdk=jdk)
+    traces = record(
+        box, patterns, privilege, "-Xbatch", "-Xcheck:jni", "Traced", "methods", jdk=jdk
+    )
     assert traces.run.stdout == ""
     callers = ("Traced.main", "Traced.callMethods")
     wide = ("Traced$Inner.wide_call", "Java_Traced_00024Inner_wide_1call")
@@ -265,6 +275,7 @@ def test_a_pattern_without_a_match_still_gives_files(box):
     assert "trace=no_such_* matched nothing" in run.read("a.txt")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("privilege", ["root", "user"])
 def test_a_hundred_starts_and_stops_under_load(box, privilege):
     patterns = ["lib_throw", "lib_jump", "lib_block", "shape_tail_*", "Traced$Inner.*", "lib_wait"]
