@@ -7,7 +7,7 @@
 #include "agent/profile/quality.h"
 
 enum {
-    FORMAT_VERSION = 1, // of what we add to JFR; see docs/outputs.md
+
     HEADER_SIZE = 68,
 };
 
@@ -29,7 +29,7 @@ static void add_header(const struct jfr_writer *writer, struct buffer *out,
     const uint64_t fields[] = {size,
                                writer->checkpoint_offset,
                                HEADER_SIZE /* the metadata comes first */,
-                               (uint64_t)(profile->start_epoch_ns + writer->chunk_start_ns),
+                               (uint64_t)profile->start_epoch_ns + (uint64_t)writer->chunk_start_ns,
                                (uint64_t)(profile->duration_ns - writer->chunk_start_ns),
                                (uint64_t)ticks(writer, writer->chunk_start_ns),
                                (uint64_t)ticks(writer, 1000000000)};
@@ -40,7 +40,7 @@ static void add_header(const struct jfr_writer *writer, struct buffer *out,
 
 static void add_opening_events(struct buffer *out, const struct profile *profile) {
     jfr_add_event(out, JFR_RECORDING,
-                  JFR_VALUES({0}, {FORMAT_VERSION}, {.text = STRADDLE_VERSION}));
+                  JFR_VALUES({0}, {JFR_FORMAT_VERSION}, {.text = STRADDLE_VERSION}));
     jfr_add_event(out, JFR_JVM_INFORMATION,
                   JFR_VALUES({0}, {.text = profile_text(profile, profile->jvm_name)},
                              {.text = profile_text(profile, profile->jvm_version)}, {.text = NULL},
@@ -75,7 +75,8 @@ static void add_news(struct jfr_writer *writer, struct buffer *out, const struct
                       JFR_VALUES({now}, {.text = profile_text(profile, module->path)},
                                  {(int64_t)module->start}, {(int64_t)module->end},
                                  {.text = profile_text(profile, module->name)},
-                                 {.text = profile_text(profile, module->build_id)}));
+                                 {.text = profile_text(profile, module->build_id)},
+                                 {(int64_t)module->start_offset}));
     }
     for (; writer->notes_written < profile->notes.count; writer->notes_written++)
         jfr_add_event(

@@ -4,6 +4,10 @@
 
 #include "agent/formats/jfr_samples.h"
 
+enum {
+    JFR_FORMAT_VERSION = 1 // of what we add to JFR; see docs/outputs.md
+};
+
 // A zeroed writer starts a new file.
 struct jfr_writer {
     struct jfr_samples samples;

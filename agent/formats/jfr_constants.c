@@ -21,6 +21,10 @@ enum {
     SOURCE_NAME_IDS = 1 << 30, // where the ids of classes from jfr_constants_class start
 };
 
+const char *const jfr_kind_names[FRAME_KIND_COUNT] = {
+    [FRAME_JAVA] = "java", [FRAME_NATIVE_INLINED] = "inlined", [FRAME_JVM] = "jvm",
+    [FRAME_STUB] = "stub", [FRAME_MARKER] = "marker",          [FRAME_DETAIL] = "detail"};
+
 // Whether this constant is still to be written. The caller must then write it.
 static bool is_new(struct jfr_constants *constants, enum jfr_type type, uint32_t id) {
     uint64_t key = idmap_pair(type, id);
@@ -47,12 +51,9 @@ static uint32_t symbol(struct jfr_constants *constants, const struct profile *pr
 
 // Readers expect every method to have a Java descriptor.
 static uint32_t native_descriptor(struct jfr_constants *constants) {
-    enum {
-        ID = INT32_MAX
-    };
-    if (is_new(constants, JFR_SYMBOL, ID))
-        add(constants, JFR_SYMBOL, ID, JFR_VALUES({.text = "()V"}));
-    return ID;
+    if (is_new(constants, JFR_SYMBOL, JFR_NO_DESCRIPTOR))
+        add(constants, JFR_SYMBOL, JFR_NO_DESCRIPTOR, JFR_VALUES({.text = "()V"}));
+    return JFR_NO_DESCRIPTOR;
 }
 
 static uint32_t class_named(struct jfr_constants *constants, const struct profile *profile,
@@ -78,7 +79,7 @@ static void add_binary_name(struct buffer *out, const char *name) {
     }
     buffer_add_text(out, is_array ? "L" : "");
     for (size_t i = 0; i < length; i++)
-        buffer_add_byte(out, name[i] == '.' ? '/' : name[i]);
+        buffer_add_byte(out, name[i] == '.' ? '/' : name[i] == '/' ? '.' : name[i]);
     buffer_add_text(out, is_array ? ";" : "");
 }
 
@@ -94,16 +95,19 @@ uint32_t jfr_constants_class(struct jfr_constants *constants, const struct profi
     return id;
 }
 
+// A frame's class stands for the first library of that name. Returns 0 for that one.
+static uint32_t later_namesake(const struct profile *profile, uint32_t module) {
+    for (uint32_t id = 1; id < module; id++)
+        if (profile_module(profile, id)->name == profile_module(profile, module)->name)
+            return module;
+    return 0;
+}
+
 // Readers know only their own frame types, and no source files. So a native function is a method
 // for each of its kinds and files, which an event describes.
 static uint32_t method(struct jfr_constants *constants, const struct profile *profile,
                        const struct profile_frame *frame) {
-    static const char *const kinds[FRAME_KIND_COUNT] = {[FRAME_NATIVE_INLINED] = "inlined",
-                                                        [FRAME_JVM] = "jvm",
-                                                        [FRAME_STUB] = "stub",
-                                                        [FRAME_MARKER] = "marker",
-                                                        [FRAME_DETAIL] = "detail"};
-    const char *kind = kinds[frame->kind];
+    const char *kind = jfr_kind_names[frame->kind];
     uint64_t key =
         hash_add(hash_word(kind ? frame->kind : 0), idmap_pair(frame->function, frame->file));
     uint32_t id = idmap_get(&constants->method_ids, key);
@@ -125,10 +129,11 @@ static uint32_t method(struct jfr_constants *constants, const struct profile *pr
         JFR_VALUES({owner}, {name}, {descriptor},
                    {frame_kind_is_java(frame->kind) ? function->modifiers : MODIFIER_NATIVE},
                    {false}));
-    if (kind || frame->file)
+    uint32_t library = later_namesake(profile, function->module);
+    if (kind || frame->file || library)
         jfr_add_event(&constants->events, JFR_NATIVE_METHOD,
                       JFR_VALUES({0}, {id}, {.text = kind ? kind : "native"},
-                                 {.text = profile_text(profile, frame->file)}));
+                                 {.text = profile_text(profile, frame->file)}, {library}));
     return id;
 }
 

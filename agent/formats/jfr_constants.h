@@ -26,6 +26,13 @@ enum jfr_state {
     JFR_STATE_SLEEPING
 };
 
+enum {
+    JFR_NO_DESCRIPTOR = INT32_MAX // the symbol that stands in for one
+};
+
+// For straddle.NativeMethod: the kinds of frame that JFR has no type for, and NULL for the others.
+extern const char *const jfr_kind_names[FRAME_KIND_COUNT];
+
 void jfr_constants_deinit(struct jfr_constants *constants);
 void jfr_constants_start_chunk(struct jfr_constants *constants);
 

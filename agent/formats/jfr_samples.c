@@ -5,7 +5,8 @@
 #include <string.h>
 
 enum {
-    MOST_EVENTS_FOR_A_SAMPLE = 100000
+    MOST_EVENTS_FOR_A_SAMPLE = 100000,
+    MOST_REPEATS = 20000000 // in a chunk; collapsed stacks may count nanoseconds
 };
 
 static const struct {
@@ -31,6 +32,7 @@ void jfr_samples_deinit(struct jfr_samples *samples) {
 void jfr_samples_start_chunk(struct jfr_samples *samples, const struct profile *profile) {
     jfr_constants_start_chunk(&samples->constants);
     samples->carriers.count = 0;
+    samples->repeats = 0;
     idmap_deinit(&samples->labels);
     // Microseconds keep events small, but durations are in ticks too, and must add up.
     bool has_durations =
@@ -66,6 +68,13 @@ void jfr_samples_declare(struct jfr_samples *samples, struct buffer *out,
         const char *name = profile_text(profile, event->name);
         const char *engine = profile_text(profile, event->engine);
         enum jfr_carrier carrier = choose_carrier(profile, id);
+        // An event that comes in the middle of a chunk may find its carrier taken, or ticks too
+        // long.
+        VEC_EACH (taken, &samples->carriers)
+            carrier = *taken == carrier ? JFR_CARRIER_SAMPLE : carrier;
+        if ((carrier == JFR_CARRIER_LOCK || carrier == JFR_CARRIER_NATIVE_LOCK) &&
+            samples->tick_ns > 1)
+            carrier = JFR_CARRIER_SAMPLE;
         out->failed |= !VEC_PUSH(&samples->carriers, carrier);
         jfr_add_event(out, JFR_EVENT,
                       JFR_VALUES({0}, {id}, {.text = name}, {.text = units[event->unit]},
@@ -174,7 +183,9 @@ void jfr_samples_add(struct jfr_samples *samples, struct buffer *out, const stru
         return;
     uint32_t thread = jfr_constants_thread(&samples->constants, profile, sample->thread);
     add_labels(samples, out, profile, sample, thread);
-    if (fits(samples->carriers.items[sample->event - 1], profile, sample)) {
+    if (fits(samples->carriers.items[sample->event - 1], profile, sample) &&
+        (sample->count == 1 || samples->repeats < MOST_REPEATS)) {
+        samples->repeats += sample->count - 1;
         add_standard(samples, out, profile, sample, thread);
         return;
     }
@@ -182,10 +193,12 @@ void jfr_samples_add(struct jfr_samples *samples, struct buffer *out, const stru
     jfr_add_event(out, JFR_SAMPLE,
                   JFR_VALUES({time}, {thread},
                              {jfr_constants_stack(&samples->constants, profile, sample->stack)},
-                             {sample->event}, {sample->count}, {sample->weight}));
+                             {sample->event}, {sample->count}, {sample->weight},
+                             {(int64_t)sample->address}));
     // jfr-converter finds leaks by sorting on time, so a block is freed just after it was taken.
     if (sample->count < 0 && sample->address &&
         sample->event == profile_find_event(profile, "nativemem:live"))
-        jfr_add_event(out, JFR_FREE,
-                      JFR_VALUES({time + 1}, {thread}, {0}, {(int64_t)sample->address}));
+        jfr_add_event(
+            out, JFR_FREE,
+            JFR_VALUES({add_saturating(time, 1)}, {thread}, {0}, {(int64_t)sample->address}));
 }

@@ -107,7 +107,8 @@ static const struct type types[JFR_TYPE_END] = {
         {"baseAddress", JFR_LONG, PLAIN, "Base Address", JFR_MEMORY_ADDRESS},
         {"topAddress", JFR_LONG, PLAIN, "Top Address", JFR_MEMORY_ADDRESS},
         {"frameClass", JFR_STRING, PLAIN, "Class of its Frames"},
-        {"buildId", JFR_STRING, PLAIN, "Build Id"}}},
+        {"buildId", JFR_STRING, PLAIN, "Build Id"},
+        {"baseOffset", JFR_LONG, PLAIN, "Offset of the Base Address"}}},
     [JFR_RECORDING] = {"straddle.Recording", EVENT, "Recording", "Straddle", {
         START_TIME,
         {"formatVersion", JFR_INT, PLAIN, "Format Version"},
@@ -155,7 +156,8 @@ static const struct type types[JFR_TYPE_END] = {
         START_TIME, EVENT_THREAD, STACK_TRACE,
         {"event", JFR_INT, PLAIN, "Sampled Event"},
         {"samples", JFR_LONG, PLAIN, "Samples"},
-        {"weight", JFR_LONG, PLAIN, "Weight"}}},
+        {"weight", JFR_LONG, PLAIN, "Weight"},
+        ADDRESS}},
     [JFR_LABELS] = {"straddle.Labels", EVENT, "Labels", "Straddle", {
         START_TIME, EVENT_THREAD,
         {"event", JFR_INT, PLAIN, "Sampled Event"},
@@ -164,7 +166,8 @@ static const struct type types[JFR_TYPE_END] = {
         START_TIME,
         {"method", JFR_METHOD, POOLED, "Method"},
         {"kind", JFR_STRING, PLAIN, "Kind"},
-        {"file", JFR_STRING, PLAIN, "Source File"}}},
+        {"file", JFR_STRING, PLAIN, "Source File"},
+        {"library", JFR_INT, PLAIN, "Library"}}},
     [JFR_COUNTER] = {"straddle.Counter", EVENT, "Counter", "Straddle", {
         START_TIME,
         {"group", JFR_STRING, PLAIN, "Group"},

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "agent/formats/number.h"
 #include "agent/profile/quality.h"
 
 enum {
@@ -32,8 +33,8 @@ static enum place place_of(const struct view *view, const struct view_node *node
                                         : PLACE_UNKNOWN;
 }
 
-static double percent(const struct view *view, uint64_t weight) {
-    return 100.0 * (double)weight / (double)MAX(view->nodes.items[0].total_weight, 1U);
+static struct number percent(const struct view *view, uint64_t weight) {
+    return number_percent((double)weight, (double)view->nodes.items[0].total_weight, 1);
 }
 
 static void add_split(struct buffer *out, const struct view *view) {
@@ -43,8 +44,8 @@ static void add_split(struct buffer *out, const struct view *view) {
         weights[place_of(view, node)] += node->self_weight;
     for (size_t place = 0; place < PLACE_COUNT; place++)
         if (place != PLACE_UNKNOWN || weights[place] > 0)
-            buffer_printf(out, "%s%s %.1f%%", place ? ", " : "  ", names[place],
-                          percent(view, weights[place]));
+            buffer_printf(out, "%s%s %s%%", place ? ", " : "  ", names[place],
+                          percent(view, weights[place]).text);
     buffer_add_byte(out, '\n');
 }
 
@@ -61,7 +62,7 @@ static bool add_hottest(struct buffer *out, const struct view *view) {
             best = weights[label] > weights[best] ? label : best;
         if (weights[best] == 0)
             break;
-        buffer_printf(out, "  %5.1f%%  ", percent(view, weights[best]));
+        buffer_printf(out, "  %5s%%  ", percent(view, weights[best]).text);
         format_add_on_one_line(out, string_pool_get(&view->labels, best), false);
         buffer_add_byte(out, '\n');
         weights[best] = 0;
@@ -80,12 +81,13 @@ static bool add_event(struct buffer *out, const struct profile *profile, const c
         return false;
     buffer_printf(out, "%" PRIu64 " samples of ", quality.total);
     format_add_on_one_line(out, name, false);
-    buffer_printf(out, " in %.1f s", (double)profile->duration_ns / 1e9);
+    buffer_printf(out, " in %s s", number_fixed((double)profile->duration_ns / 1e9, 1).text);
     if (quality.total == 0) {
         buffer_add_byte(out, '\n');
         return true;
     }
-    buffer_printf(out, ", %.1f%% with whole stacks\n", quality_percent(&quality, quality.whole));
+    buffer_printf(out, ", %s%% with whole stacks\n",
+                  number_fixed(quality_percent(&quality, quality.whole), 1).text);
     add_split(out, &view);
     return add_hottest(out, &view);
 }

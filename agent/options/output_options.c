@@ -1,5 +1,7 @@
 #include "agent/options/option_table.h"
 
+#include <string.h>
+
 #include "agent/options/option_value.h"
 
 OPTION(clear_flag) {
@@ -28,16 +30,17 @@ OPTION(set_format) {
     return true;
 }
 
-OPTION(set_tree) {
-    options_warn(options, "tree: this version writes a flame graph in place of the call tree");
-    options->format = format_by_name("flamegraph");
-    return true;
-}
-
 OPTION(set_text_limit) {
     options->format = format_by_name("text");
     *OPTION_MEMBER(int64_t) = INT32_MAX;
     return !value || option_value_integer(value, 1, INT32_MAX, OPTION_MEMBER(int64_t), error);
+}
+
+OPTION(add_label_filter) {
+    const char *equals = strchr(value, '=');
+    if (!equals || equals == value || !equals[1])
+        return error_set(error, "expected KEY=VALUE");
+    return option_add_pattern(options, row, value, error);
 }
 
 OPTION(set_min_width) {
@@ -50,9 +53,12 @@ OPTION(set_min_width) {
 const struct option_row output_option_rows[] = {
     {"file", "PATH", add_file, 0, "Where to write the profile; see [File names](outputs.md#file-names). Repeat it for up to 8 files. Default: text, in the log."},
     {"flamegraph", NULL, set_format, 0, "Write an HTML flame graph, whatever the extension."},
-    {"tree", NULL, set_tree, 0, "The same as `flamegraph`, with a warning."},
+    {"tree", NULL, set_format, 0, "The same, opening on the call tree."},
     {"jfr", NULL, set_format, 0, "Write JFR."},
     {"collapsed", NULL, set_format, 0, "Write collapsed stacks."},
+    {"pprof", NULL, set_format, 0, "Write pprof's gzipped `profile.proto`."},
+    {"svg", NULL, set_format, 0, "Write a flame graph as a static picture."},
+    {"firefox", NULL, set_format, 0, "Write the Firefox Profiler's gzipped JSON."},
     {"summary", NULL, set_format, 0, "Write a few lines on each event."},
     {"text", NULL, set_format, 0, "Write text, with the 200 hottest stacks and functions."},
     {"flat", "[N]", set_text_limit, AT(output.flat), "Write text, with the N hottest functions, or all."},
@@ -62,6 +68,8 @@ const struct option_row output_option_rows[] = {
     {"threads", NULL, option_set_flag, AT(output.view.threads), "Start each stack with its thread, as `[name tid=N]`."},
     {"include", "PATTERN", option_add_pattern, AT(output.view.include), "Show only stacks with such a frame. `*` at either end matches any text. Repeatable."},
     {"exclude", "PATTERN", option_add_pattern, AT(output.view.exclude), "Leave out stacks with such a frame. Repeatable."},
+    {"label", "KEY=VALUE", add_label_filter, AT(output.view.labels), "Show only samples with this label. The value is a pattern. Repeat it for other values or keys."},
+    {"by", "KEY", option_add_pattern, AT(output.view.label_roots), "Start each stack with this label, as `[key=value]`. `*` is all of them. Repeatable."},
     {"vmframes", NULL, option_set_flag, AT(output.view.vm_frames), "Show the JVM's [plumbing](stacks.md#plumbing)."},
     {"cstack", "no|vmx|vm|dwarf|fp|lbr", set_cstack, 0, "`no` hides the native frames of Java stacks, and `vmx` is `vmframes`. The others change nothing."},
     {"simple", NULL, option_set_flag, AT(output.view.style.simple), "Leave out Java packages."},

@@ -1,5 +1,7 @@
 #include "agent/profile/import.h"
 
+#include "agent/profile/label.h"
+
 void import_deinit(struct import *import) {
     VEC_DEINIT(&import->modules);
     VEC_DEINIT(&import->functions);
@@ -27,19 +29,30 @@ static uint32_t import_module(struct import *import, uint32_t id) {
         return known(&import->modules, id);
     struct profile_module module = *profile_module(import->from, id);
     module.name = import_text(import, module.name);
-    module.build_id = import_text(import, module.build_id);
+    module.build_id = import->normalizes ? 0 : import_text(import, module.build_id);
     module.path = import->drops_places ? module.name : import_text(import, module.path);
     if (import->drops_places)
-        module.start = module.end = 0;
+        module.start = module.end = module.start_offset = 0;
     return remember(&import->modules, id, profile_add_module(import->to, module));
 }
 
-static uint32_t import_function(struct import *import, uint32_t id) {
+static uint32_t import_class(struct import *import, uint32_t id) {
+    if (!import->normalizes)
+        return import_text(import, id);
+    AUTO_BUFFER struct buffer name = {0};
+    label_add_class(&name, profile_text(import->from, id),
+                    &(struct label_style){.normalized = true});
+    return profile_add_text(import->to, buffer_text(&name));
+}
+
+static uint32_t import_function(struct import *import, uint32_t id, enum frame_kind kind) {
     if (known(&import->functions, id))
         return known(&import->functions, id);
     struct profile_function function = *profile_function(import->from, id);
-    function.name = import_text(import, function.name);
-    function.class_name = import_text(import, function.class_name);
+    // That of an allocated object or of a lock stands as a function's name.
+    function.name = kind == FRAME_DETAIL ? import_class(import, function.name)
+                                         : import_text(import, function.name);
+    function.class_name = import_class(import, function.class_name);
     function.signature = import_text(import, function.signature);
     function.module = import_module(import, function.module);
     return remember(&import->functions, id, profile_add_function(import->to, function));
@@ -49,7 +62,7 @@ uint32_t import_frame(struct import *import, uint32_t id) {
     if (!id || known(&import->frames, id))
         return known(&import->frames, id);
     struct profile_frame frame = *profile_frame(import->from, id);
-    frame.function = import_function(import, frame.function);
+    frame.function = import_function(import, frame.function, frame.kind);
     frame.file = import_text(import, frame.file);
     return remember(&import->frames, id, profile_add_frame(import->to, frame));
 }

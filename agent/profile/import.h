@@ -6,12 +6,14 @@
 
 typedef VEC(uint32_t) import_ids;
 
-// Set the first three members, and zero the rest.
+// Set the first four members, and zero the rest.
 struct import {
     struct profile *to;
     const struct profile *from;
     // Leaves out where a module was loaded and from which path, so that processes share it.
     bool drops_places;
+    // Also leaves out build-ids, and the numbers in the names of generated classes.
+    bool normalizes;
 
     import_ids modules;
     import_ids functions;

@@ -3,21 +3,55 @@
 #include <string.h>
 
 // The length of a class's name without what differs from run to run.
-static size_t stable_length(const char *name) {
-    const char *lambda = strstr(name, "$$Lambda");
-    const char *address = strstr(name, "+0x");
-    if (!address)
-        address = strstr(name, ".0x"); // as JVMTI spells it
-    return lambda    ? (size_t)(lambda - name) + strlen("$$Lambda")
-           : address ? (size_t)(address - name)
-                     : strlen(name);
+static size_t stable_length(const char *name, size_t length) {
+    // What follows these is generated.
+    static const char *const stems[] = {"$$Lambda",
+                                        "LambdaForm$MH",
+                                        "LambdaForm$DMH",
+                                        "LambdaForm$BMH",
+                                        "$$EnhancerByCGLIB",
+                                        "$$FastClassByCGLIB",
+                                        "$$EnhancerBySpringCGLIB",
+                                        "$$FastClassBySpringCGLIB",
+                                        "$$EnhancerByGuice",
+                                        "$ByteBuddy$",
+                                        "$MockitoMock$",
+                                        "$HibernateProxy$"};
+    // These end in a serial number.
+    static const char *const numbered[] = {"$Proxy", "GeneratedMethodAccessor",
+                                           "ConstructorAccessor"};
+    for (size_t i = 0; i < ARRAY_LEN(stems); i++) {
+        const char *stem = strstr(name, stems[i]);
+        if (stem)
+            return (size_t)(stem - name) + strlen(stems[i]);
+    }
+    for (const char *address = name; (address = strstr(address, "0x")); address++)
+        if (address > name && strchr("+./", address[-1]) &&
+            strspn(address + 2, "0123456789abcdef") >= 2)
+            return (size_t)(address - 1 - name);
+    size_t stem = length;
+    while (stem > 0 && name[stem - 1] >= '0' && name[stem - 1] <= '9')
+        stem--;
+    for (size_t i = 0; i < ARRAY_LEN(numbered); i++)
+        if (stem >= strlen(numbered[i]) &&
+            memcmp(name + stem - strlen(numbered[i]), numbered[i], strlen(numbered[i])) == 0)
+            return stem;
+    return length;
 }
 
-static void add_class(struct buffer *out, const char *name, const struct label_style *style) {
-    size_t length = style->normalized ? stable_length(name) : strlen(name);
+void label_add_class(struct buffer *out, const char *name, const struct label_style *style) {
+    size_t length = style->normalized ? stable_length(name, strlen(name)) : strlen(name);
+    const char *end = name + length;
     const char *slash = style->simple ? memrchr(name, '/', length) : NULL;
-    for (const char *at = slash ? slash + 1 : name; at < name + length; at++)
-        buffer_add_byte(out, *at == '/' && style->dotted ? '.' : *at);
+    bool is_proxy = style->normalized && strncmp(name, "jdk/proxy", 9) == 0;
+    if (slash) {
+        name = slash + 1;
+    } else if (is_proxy) { // the package has a number too
+        buffer_add_text(out, style->dotted ? "jdk.proxy" : "jdk/proxy");
+        name += 9 + strspn(name + 9, "0123456789");
+    }
+    for (; name < end; name++)
+        buffer_add_byte(out, *name == '/' && style->dotted ? '.' : *name);
 }
 
 static void add_line(struct buffer *out, const char *file, uint32_t line) {
@@ -42,7 +76,7 @@ void label_add_frame(struct buffer *out, const struct profile *profile,
     bool names_library = strncmp(name, library, library_length) == 0 && name[library_length] == '+';
 
     if (frame_kind_is_java(frame->kind)) {
-        add_class(out, profile_text(profile, function->class_name), style);
+        label_add_class(out, profile_text(profile, function->class_name), style);
         buffer_add_byte(out, '.');
     } else if (style->libraries && function->module && !names_library) {
         buffer_printf(out, "%s`", library);

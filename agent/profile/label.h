@@ -13,6 +13,7 @@ struct label_style {
     bool lines;
 };
 
+void label_add_class(struct buffer *out, const char *name, const struct label_style *style);
 void label_add_frame(struct buffer *out, const struct profile *profile,
                      const struct profile_frame *frame, const struct label_style *style);
 void label_add_thread(struct buffer *out, const struct profile *profile,

@@ -31,6 +31,28 @@ static void widen(struct profile *profile, unsigned shift) {
     profile->slot_ns <<= shift;
 }
 
+void moments_coarsen(struct profile *profile, int64_t slot_ns) {
+    if (!profile->slot_ns)
+        profile->slot_ns = FIRST_SLOT_NS;
+    unsigned shift = 0;
+    while (profile->slot_ns << shift < MIN(slot_ns, INT64_MAX / PROFILE_SLOTS / 2))
+        shift++;
+    if (shift > 0)
+        widen(profile, shift);
+}
+
+void moments_delay(struct profile *profile, int64_t ns) {
+    moments_coarsen(profile, add_saturating(profile->duration_ns, ns) / (PROFILE_SLOTS - 2));
+    int64_t slots = MIN((ns - 1) / profile->slot_ns + 1, PROFILE_SLOTS - 1);
+    VEC_EACH (moment, &profile->moments)
+        moment->slot = (uint32_t)MIN(moment->slot + slots, PROFILE_SLOTS - 1);
+    ns = slots * profile->slot_ns;
+    VEC_EACH (sample, &profile->timeline)
+        sample->time_ns = add_saturating(sample->time_ns, ns);
+    profile->start_epoch_ns -= ns;
+    profile->duration_ns = add_saturating(profile->duration_ns, ns);
+}
+
 static int compare_moments(const void *left, const void *right) {
     const struct profile_moment *a = left;
     const struct profile_moment *b = right;
@@ -42,7 +64,7 @@ static void make_room(struct profile *profile, size_t limit) {
     qsort(profile->moments.items, profile->moments.count, sizeof(struct profile_moment),
           compare_moments);
     widen(profile, 0);
-    while (profile->moments.count > limit / 4 * 3 && profile->slot_ns < INT64_MAX / 2)
+    while (profile->moments.count > limit / 4 * 3 && profile->slot_ns < INT64_MAX / PROFILE_SLOTS)
         widen(profile, 1);
 }
 

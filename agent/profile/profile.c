@@ -122,6 +122,24 @@ int64_t *profile_counter(struct profile *profile, const char *group, const char 
     return id ? &profile->counters.list.items[id - 1].value : NULL;
 }
 
+// It is a counter, so that the formats which keep those keep it too.
+bool profile_is_runs_counter(const struct profile *profile, const struct profile_counter *counter) {
+    return strcmp(profile_text(profile, counter->group), "mean") == 0;
+}
+
+int64_t profile_runs(const struct profile *profile) {
+    VEC_EACH (counter, &profile->counters.list)
+        if (profile_is_runs_counter(profile, counter))
+            return MAX(counter->value, 1);
+    return 1;
+}
+
+void profile_set_runs(struct profile *profile, int64_t runs) {
+    int64_t *counter = runs > 1 ? profile_counter(profile, "mean", "", "runs") : NULL;
+    if (counter)
+        *counter = runs;
+}
+
 static uint64_t total_key(const struct profile_sample *sample) {
     return hash_add(hash_word(idmap_pair(sample->event, sample->labels)),
                     idmap_pair(sample->thread, sample->stack));

@@ -8,6 +8,8 @@
 #include "native/base/string_pool.h"
 
 #define STRADDLE_VERSION "0.1.0"
+// The event of a file that names none.
+#define PROFILE_UNKNOWN_EVENT "samples"
 
 enum frame_kind {
     FRAME_INTERPRETED,
@@ -38,6 +40,7 @@ struct profile_module {
     uint16_t is_jvm;
     uint64_t start; // of its code in the process; 0 if unknown
     uint64_t end;
+    uint64_t start_offset; // what a frame at `start` has as its offset; 0 if unknown
 };
 
 struct profile_function {
@@ -174,6 +177,8 @@ struct profile {
     uint32_t jvm_version;
     VEC(uint32_t) notes; // what the user should know when reading it
 
+    bool has_thread_frames; // it was read from stacks that showed their threads
+
     bool out_of_memory;
 };
 
@@ -204,6 +209,12 @@ bool profile_add_note(struct profile *profile, const char *text);
 uint32_t profile_find_event(const struct profile *profile, const char *name);
 uint32_t profile_find_label(const struct profile *profile, uint32_t labels, const char *key);
 uint32_t profile_find_total(const struct profile *profile, const struct profile_sample *sample);
+
+// How many runs it is the mean of; 1 for any other profile. Nanoseconds, bytes and counters are
+// then per run. Samples and other events are still sums, since most would be rounded to 0.
+int64_t profile_runs(const struct profile *profile);
+void profile_set_runs(struct profile *profile, int64_t runs);
+bool profile_is_runs_counter(const struct profile *profile, const struct profile_counter *counter);
 
 // The bytes that it takes, but for its timeline.
 size_t profile_memory(const struct profile *profile);

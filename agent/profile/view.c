@@ -2,22 +2,12 @@
 
 #include <string.h>
 
-#include "agent/profile/plumbing.h"
-
-struct shown_frame {
-    uint32_t label; // 0 until it is first needed
-    bool included;
-    bool excluded;
-};
+#include "agent/profile/selection.h"
 
 struct builder {
     struct view *view;
-    const struct profile *profile;
-    const struct view_options *options;
-    struct shown_frame *frames; // by id
+    struct selection selection;
     struct idmap children;
-    VEC(uint32_t) stack;
-    struct buffer text;
 };
 
 bool view_pattern_matches(const char *pattern, const char *name) {
@@ -35,38 +25,9 @@ bool view_pattern_matches(const char *pattern, const char *name) {
            memcmp(any_start ? name + name_length - length : name, pattern, length) == 0;
 }
 
-static void apply_patterns(const struct view_options *options, const char *name,
-                           struct shown_frame *shown) {
-    for (size_t i = 0; i < options->include.count; i++)
-        shown->included |= view_pattern_matches(options->include.items[i], name);
-    for (size_t i = 0; i < options->exclude.count; i++)
-        shown->excluded |= view_pattern_matches(options->exclude.items[i], name);
-}
-
-// Takes the label that was built in `text`.
-static void finish_label(struct builder *builder, struct shown_frame *shown) {
-    apply_patterns(builder->options, buffer_text(&builder->text), shown);
-    shown->label = string_pool_add(&builder->view->labels, builder->text.data, builder->text.size);
-    builder->text.size = 0;
-}
-
-static const struct shown_frame *show_frame(struct builder *builder, uint32_t id) {
-    struct shown_frame *shown = &builder->frames[id];
-    const struct view_options *options = builder->options;
-    const struct profile_frame *frame = profile_frame(builder->profile, id);
-    if (shown->label)
-        return shown;
-    // A pattern may also be written for the plain name, with slashes or with dots.
-    for (int dotted = 0; options->include.count + options->exclude.count > 0 && dotted <= 1;
-         dotted++) {
-        label_add_frame(&builder->text, builder->profile, frame,
-                        &(struct label_style){.dotted = dotted});
-        apply_patterns(options, buffer_text(&builder->text), shown);
-        builder->text.size = 0;
-    }
-    label_add_frame(&builder->text, builder->profile, frame, &options->style);
-    finish_label(builder, shown);
-    return shown;
+static void count_in(uint64_t *count, uint64_t *weight, const struct profile_total *total) {
+    *count = (uint64_t)add_saturating((int64_t)*count, total->count);
+    *weight = (uint64_t)add_saturating((int64_t)*weight, MAX(total->weight, 0));
 }
 
 // Moves `node` down to its child with this label, and counts the samples there.
@@ -84,8 +45,7 @@ static bool descend(struct builder *builder, uint32_t *node, uint32_t label, enu
             return false;
     }
     struct view_node *child = &view->nodes.items[id];
-    child->total += count;
-    child->total_weight += (uint64_t)total->weight;
+    count_in(&child->total, &child->total_weight, total);
     // A majority vote in one pass (Boyer and Moore).
     if (kind == child->kind) {
         child->kind_lead += count;
@@ -99,81 +59,70 @@ static bool descend(struct builder *builder, uint32_t *node, uint32_t label, enu
     return true;
 }
 
-// Fills `builder->stack` with the frames to show, root first.
-static bool load_stack(struct builder *builder, uint32_t leaf) {
-    const struct profile *profile = builder->profile;
-    size_t count = 0;
-    for (uint32_t id = leaf; id; id = profile_stack(profile, id)->parent)
-        count++;
-    if (!VEC_RESERVE(&builder->stack, count))
-        return false;
-    uint32_t *frames = builder->stack.items;
-    for (size_t at = count; at > 0; leaf = profile_stack(profile, leaf)->parent)
-        frames[--at] = profile_stack(profile, leaf)->frame;
-    if (builder->options->java_only)
-        count = plumbing_keep_java(profile, frames, count);
-    else if (!builder->options->vm_frames)
-        count = plumbing_hide(profile, frames, count);
-    builder->stack.count = count;
-    return true;
-}
-
 static bool add_total(struct builder *builder, const struct profile_total *total) {
-    const struct view_options *options = builder->options;
-    if (total->event != builder->view->event || total->count <= 0)
-        return true;
-    if (!load_stack(builder, total->stack))
-        return false;
-    struct shown_frame thread = {0};
-    if (options->threads) {
-        label_add_thread(&builder->text, builder->profile,
-                         profile_thread(builder->profile, total->thread));
-        finish_label(builder, &thread);
-    }
-    bool included = options->include.count == 0 || thread.included;
-    bool excluded = thread.excluded;
-    VEC_EACH (frame, &builder->stack) {
-        const struct shown_frame *shown = show_frame(builder, *frame);
-        included |= shown->included;
-        excluded |= shown->excluded;
-    }
-    if (!included || excluded)
-        return true;
-
+    struct selection *selection = &builder->selection;
+    struct view *view = builder->view;
     uint32_t node = 0;
-    if (options->threads && !descend(builder, &node, thread.label, FRAME_THREAD, total))
-        return false;
-    for (size_t i = 0, count = builder->stack.count; i < count; i++) {
-        uint32_t frame = builder->stack.items[options->reverse ? count - 1 - i : i];
-        if (!descend(builder, &node, builder->frames[frame].label,
-                     profile_frame(builder->profile, frame)->kind, total))
+    if (total->event != view->event || !selection_take(selection, total))
+        return VEC_PUSH(&view->leaves, node);
+    VEC_EACH (root, &selection->roots)
+        if (!descend(builder, &node, *root, FRAME_THREAD, total))
+            return false;
+    for (size_t i = 0, count = selection->stack.count; i < count; i++) {
+        uint32_t frame = selection->stack.items[selection->options->reverse ? count - 1 - i : i];
+        if (!descend(builder, &node, selection->frames[frame].name,
+                     profile_frame(selection->profile, frame)->kind, total))
             return false;
     }
-    builder->view->nodes.items[node].self += total->count;
-    builder->view->nodes.items[node].self_weight += total->weight;
-    builder->view->nodes.items[0].total += total->count;
-    builder->view->nodes.items[0].total_weight += total->weight;
-    return true;
+    count_in(&view->nodes.items[node].self, &view->nodes.items[node].self_weight, total);
+    count_in(&view->nodes.items[0].total, &view->nodes.items[0].total_weight, total);
+    return VEC_PUSH(&view->leaves, node);
 }
 
 bool view_init(struct view *view, const struct profile *profile,
                const struct view_options *options) {
     *view = (struct view){.event = profile_find_event(profile, options->event)};
-    struct builder builder = {.view = view, .profile = profile, .options = options};
-    builder.frames = calloc(profile->frames.list.count + 1, sizeof *builder.frames);
-    bool complete =
-        builder.frames && VEC_PUSH(&view->nodes, (struct view_node){.kind = FRAME_THREAD});
+    struct builder builder = {.view = view};
+    selection_init(&builder.selection, profile, options);
+    bool complete = VEC_PUSH(&view->nodes, (struct view_node){.kind = FRAME_THREAD});
     VEC_EACH (total, &profile->totals.list)
         complete = complete && add_total(&builder, total);
-    complete = complete && !builder.text.failed && !view->labels.bytes.failed;
-    free(builder.frames);
+    complete = complete && !selection_is_damaged(&builder.selection);
+    view->labels = builder.selection.names;
+    builder.selection.names = (struct string_pool){0};
+    selection_deinit(&builder.selection);
     idmap_deinit(&builder.children);
-    VEC_DEINIT(&builder.stack);
-    buffer_deinit(&builder.text);
     return complete;
 }
 
 void view_deinit(struct view *view) {
     string_pool_deinit(&view->labels);
     VEC_DEINIT(&view->nodes);
+    VEC_DEINIT(&view->leaves);
+}
+
+static int compare_siblings(const void *left, const void *right, void *argument) {
+    const struct view *view = argument;
+    const struct view_node *a = &view->nodes.items[*(const uint32_t *)left];
+    const struct view_node *b = &view->nodes.items[*(const uint32_t *)right];
+    if (a->parent != b->parent)
+        return a->parent < b->parent ? -1 : 1;
+    return strcmp(view_label(view, a), view_label(view, b));
+}
+
+struct view_links *view_link(const struct view *view) {
+    size_t count = view->nodes.count;
+    AUTO_FREE uint32_t *order = calloc(count, sizeof *order);
+    struct view_links *links = order ? calloc(count, sizeof *links) : NULL;
+    if (!links)
+        return NULL;
+    for (uint32_t id = 0; id < count; id++)
+        order[id] = id;
+    qsort_r(order + 1, count - 1, sizeof *order, compare_siblings, (void *)view);
+    for (size_t i = count - 1; i > 0; i--) {
+        struct view_links *parent = &links[view->nodes.items[order[i]].parent];
+        links[order[i]].next_sibling = parent->first_child;
+        parent->first_child = order[i];
+    }
+    return links;
 }

@@ -24,6 +24,8 @@ struct view_options {
     bool reverse;
     struct view_patterns include;
     struct view_patterns exclude;
+    struct view_patterns labels;      // `KEY=VALUE`; a sample must match one of each key
+    struct view_patterns label_roots; // the keys of the labels to show as root frames
 };
 
 struct view_node {
@@ -41,6 +43,7 @@ struct view {
     uint32_t event; // 0 if the profile lacks the one that was asked for
     struct string_pool labels;
     VEC(struct view_node) nodes; // node 0 is the root, and a parent comes before its children
+    VEC(uint32_t) leaves; // the node that each total ends in, by its index; 0 if it is not shown
 };
 
 #define AUTO_VIEW CLEANUP(view_deinit)
@@ -53,3 +56,12 @@ void view_deinit(struct view *view);
 static inline const char *view_label(const struct view *view, const struct view_node *node) {
     return string_pool_get(&view->labels, node->label);
 }
+
+// The tree from the top down, by node. Siblings are in the order of their names, and 0 is none.
+struct view_links {
+    uint32_t first_child;
+    uint32_t next_sibling;
+};
+
+// The caller frees it. Returns NULL when memory runs out.
+struct view_links *view_link(const struct view *view);

@@ -1,0 +1,66 @@
+// The field numbers of pprof's profile.proto, and the names that we give a meaning there.
+#pragma once
+
+enum {
+    PPROF_SAMPLE_TYPE = 1,
+    PPROF_SAMPLE,
+    PPROF_MAPPING,
+    PPROF_LOCATION,
+    PPROF_FUNCTION,
+    PPROF_STRING,
+    PPROF_TIME = 9,
+    PPROF_DURATION,
+    PPROF_PERIOD_TYPE,
+    PPROF_PERIOD,
+    PPROF_COMMENT,
+    PPROF_DEFAULT_TYPE,
+    PPROF_FIELD_END,
+
+    PPROF_TYPE_NAME = 1,
+    PPROF_TYPE_UNIT,
+
+    PPROF_SAMPLE_LOCATIONS = 1,
+    PPROF_SAMPLE_VALUES,
+    PPROF_SAMPLE_LABEL,
+
+    PPROF_LABEL_KEY = 1,
+    PPROF_LABEL_TEXT,
+    PPROF_LABEL_NUMBER,
+
+    PPROF_ID = 1, // of a mapping, a location and a function
+
+    PPROF_MAPPING_START = 2,
+    PPROF_MAPPING_LIMIT,
+    PPROF_MAPPING_OFFSET,
+    PPROF_MAPPING_FILE,
+    PPROF_MAPPING_BUILD_ID,
+    PPROF_MAPPING_HAS_FUNCTIONS,
+    PPROF_MAPPING_HAS_FILES,
+    PPROF_MAPPING_HAS_LINES,
+    PPROF_MAPPING_HAS_INLINED,
+
+    PPROF_LOCATION_MAPPING = 2,
+    PPROF_LOCATION_ADDRESS,
+    PPROF_LOCATION_LINE,
+
+    PPROF_LINE_FUNCTION = 1,
+    PPROF_LINE_NUMBER,
+
+    PPROF_FUNCTION_NAME = 2,
+    PPROF_FUNCTION_SYSTEM_NAME,
+    PPROF_FUNCTION_FILE
+};
+
+enum pprof_wire_type {
+    WIRE_NUMBER,
+    WIRE_64_BITS,
+    WIRE_BYTES,
+    WIRE_32_BITS = 5
+};
+
+#define PPROF_THREAD_KEY "thread"
+#define PPROF_TID_KEY "tid"
+#define PPROF_JAVA_MAPPING "[java]"
+#define PPROF_STUB_MAPPING "[stubs]"
+#define PPROF_KERNEL_MAPPING "[kernel.kallsyms]"
+#define PPROF_DETAIL_MAPPING "[classes]"
