@@ -1,21 +1,16 @@
 #include "agent/hotspot/java_calls.h"
 
 #include <dlfcn.h>
+#include <stdarg.h>
 #include <string.h>
 
 #include "agent/hotspot/layout.h"
 #include "native/base/guard.h"
 
-static jmethodID find_method(JNIEnv *env, jclass class, const char *name, const char *signature) {
-    return class ? (*env)->GetMethodID(env, class, name, signature) : NULL;
-}
-
 bool java_string_read(JNIEnv *env, jstring string, struct buffer *out) {
-    jclass class = (*env)->GetObjectClass(env, string);
-    jmethodID get_bytes = find_method(env, class, "getBytes", "(Ljava/lang/String;)[B");
-    jstring charset = get_bytes ? (*env)->NewStringUTF(env, "UTF-8") : NULL;
-    jbyteArray bytes = charset ? (*env)->CallObjectMethod(env, string, get_bytes, charset) : NULL;
-    if ((*env)->ExceptionCheck(env))
+    jstring charset = (*env)->NewStringUTF(env, "UTF-8");
+    jbyteArray bytes = java_call(env, string, "getBytes", "(Ljava/lang/String;)[B", charset);
+    if (!bytes)
         return false;
     jbyte piece[512];
     for (jsize at = 0, end = (*env)->GetArrayLength(env, bytes), size; at < end; at += size) {
@@ -37,18 +32,15 @@ jbyteArray java_bytes_new(JNIEnv *env, const char *data, size_t size) {
 }
 
 jstring java_string_new(JNIEnv *env, const char *text, size_t size) {
-    jclass class = (*env)->FindClass(env, "java/lang/String");
-    jmethodID make = find_method(env, class, "<init>", "([BLjava/lang/String;)V");
-    jstring charset = make ? (*env)->NewStringUTF(env, "UTF-8") : NULL;
+    jstring charset = (*env)->ExceptionCheck(env) ? NULL : (*env)->NewStringUTF(env, "UTF-8");
     jbyteArray bytes = charset ? java_bytes_new(env, text, size) : NULL;
-    return bytes ? (*env)->NewObject(env, class, make, bytes, charset) : NULL;
+    return java_call_static(env, "java/lang/String", "<init>", "([BLjava/lang/String;)V", bytes,
+                            charset);
 }
 
 void java_throw(JNIEnv *env, const char *class_name, const char *message) {
-    jclass class = (*env)->FindClass(env, class_name);
-    jmethodID make = find_method(env, class, "<init>", "(Ljava/lang/String;)V");
-    jstring text = make ? java_string_new(env, message, strlen(message)) : NULL;
-    jthrowable exception = text ? (*env)->NewObject(env, class, make, text) : NULL;
+    jthrowable exception = java_call_static(env, class_name, "<init>", "(Ljava/lang/String;)V",
+                                            java_string_new(env, message, strlen(message)));
     if (exception)
         (*env)->Throw(env, exception);
 }
@@ -58,27 +50,89 @@ bool java_catch(JNIEnv *env, struct buffer *description) {
     if (!exception)
         return false;
     (*env)->ExceptionClear(env);
-    jmethodID describe = find_method(env, (*env)->GetObjectClass(env, exception), "toString",
-                                     "()Ljava/lang/String;");
-    jstring text = describe ? (*env)->CallObjectMethod(env, exception, describe) : NULL;
-    if ((*env)->ExceptionCheck(env) || !text || !java_string_read(env, text, description))
+    jstring text = java_call(env, exception, "toString", "()Ljava/lang/String;");
+    if (!text || !java_string_read(env, text, description))
         buffer_add_text(description, "an exception");
     (*env)->ExceptionClear(env);
     return true;
 }
 
-// These are read apart from the walker's layout, so that they work where that is not recognised.
+jobject java_call(JNIEnv *env, jobject object, const char *name, const char *signature, ...) {
+    if ((*env)->ExceptionCheck(env) || !object)
+        return NULL;
+    jclass class = (*env)->GetObjectClass(env, object);
+    jmethodID method = (*env)->GetMethodID(env, class, name, signature);
+    (*env)->DeleteLocalRef(env, class);
+    jobject result = NULL;
+    va_list arguments;
+    va_start(arguments, signature);
+    if (method && strstr(signature, ")V"))
+        (*env)->CallVoidMethodV(env, object, method, arguments);
+    else if (method && strstr(signature, ")Z"))
+        (*env)->CallBooleanMethodV(env, object, method, arguments);
+    else if (method)
+        result = (*env)->CallObjectMethodV(env, object, method, arguments);
+    va_end(arguments);
+    return (*env)->ExceptionCheck(env) ? NULL : result;
+}
+
+jobject java_call_static(JNIEnv *env, const char *class_name, const char *name,
+                         const char *signature, ...) {
+    jclass class = (*env)->ExceptionCheck(env) ? NULL : (*env)->FindClass(env, class_name);
+    if (!class)
+        return NULL;
+    bool makes = strcmp(name, "<init>") == 0;
+    jmethodID method = makes ? (*env)->GetMethodID(env, class, name, signature)
+                             : (*env)->GetStaticMethodID(env, class, name, signature);
+    va_list arguments;
+    va_start(arguments, signature);
+    jobject result = !method ? NULL
+                     : makes ? (*env)->NewObjectV(env, class, method, arguments)
+                             : (*env)->CallStaticObjectMethodV(env, class, method, arguments);
+    va_end(arguments);
+    return (*env)->ExceptionCheck(env) ? NULL : result;
+}
+
+void java_class_name(jvmtiEnv *jvmti, jclass class, char *name, size_t size) {
+    static const char *const primitives[] = {"Zboolean", "Bbyte", "Cchar",  "Sshort",
+                                             "Iint",     "Jlong", "Ffloat", "Ddouble"};
+    char *signature = NULL;
+    name[0] = '\0';
+    if ((*jvmti)->GetClassSignature(jvmti, class, &signature, NULL) != JVMTI_ERROR_NONE)
+        return;
+    size_t dimensions = strspn(signature, "[");
+    const char *element = signature + dimensions;
+    const char *text = element + 1;
+    for (size_t i = 0; i < ARRAY_LEN(primitives); i++)
+        if (*element == primitives[i][0])
+            text = primitives[i] + 1;
+    // A hidden class's signature has a dot where its name has a slash.
+    size_t at = 0;
+    for (; *text && *text != ';' && at + 1 < size; text++)
+        name[at++] = *text == '/' ? '.' : *text == '.' ? '/' : *text;
+    for (; dimensions > 0 && at + 2 < size; dimensions--, at += 2)
+        memcpy(name + at, (char[]){'[', ']'}, 2);
+    name[at] = '\0';
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)signature);
+}
+
+bool java_vm_struct(const char *name, intptr_t *value) {
+    void *library = dlopen("libjvm.so", RTLD_LAZY | RTLD_NOLOAD);
+    struct vm_structs structs;
+    bool is_found =
+        library && vm_structs_init(&structs, library) && vm_structs_find(&structs, name, value);
+    dlerror();
+    return is_found;
+}
+
+// Found once.
 static intptr_t os_thread_offset = LAYOUT_ABSENT;
 static intptr_t thread_id_offset = LAYOUT_ABSENT;
 
 static void find_thread_offsets(void) {
-    void *library = dlopen("libjvm.so", RTLD_LAZY | RTLD_NOLOAD);
-    struct vm_structs structs;
-    if (library && vm_structs_init(&structs, library) &&
-        (vm_structs_find(&structs, "JavaThread::_osthread", &os_thread_offset) ||
-         vm_structs_find(&structs, "Thread::_osthread", &os_thread_offset)))
-        vm_structs_find(&structs, "OSThread::_thread_id", &thread_id_offset);
-    dlerror();
+    if (java_vm_struct("JavaThread::_osthread", &os_thread_offset) ||
+        java_vm_struct("Thread::_osthread", &os_thread_offset))
+        java_vm_struct("OSThread::_thread_id", &thread_id_offset);
 }
 
 pid_t java_thread_id(JNIEnv *env, jthread thread) {

@@ -28,7 +28,13 @@ def test_needs_only_glibc():
     dynamic = tool("readelf", "--dynamic", LIBRARY)
     needed = set(re.findall(r"Shared library: \[(.*)\]", dynamic))
     assert "libc.so.6" in needed
-    assert needed <= {"libc.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2"}
+    assert needed <= {
+        "libc.so.6",
+        "libdl.so.2",
+        "libm.so.6",
+        "libpthread.so.0",
+        "ld-linux-x86-64.so.2",
+    }
     assert re.search(r"Flags: NOW NODELETE", dynamic)
     assert "Library soname: [libstraddle.so]" in dynamic
     assert "TEXTREL" not in dynamic
