@@ -211,10 +211,10 @@ bool jni_counting_wants(const void *caller) {
 
 uint32_t jni_counting_method(JNIEnv *env) {
     // A method that was bound before the counting began has no thunk.
-    return counting.began_late ? jni_counting_ask_method(env) : jni_current_method;
+    return counting.began_late ? straddle_jni_ask_method(env) : jni_current_method;
 }
 
-uint32_t jni_counting_ask_method(JNIEnv *env) {
+__attribute__((noinline)) uint32_t straddle_jni_ask_method(JNIEnv *env) {
     static SIGNAL_SAFE_TLS struct {
         jmethodID id;
         uint32_t number;

@@ -49,7 +49,8 @@ bool jni_counting_wants(const void *caller);
 // The native method that the calling thread entered last, and is in if it is in any.
 uint32_t jni_counting_method(JNIEnv *env);
 // Slower, but also right for code that the JVM itself calls, such as its verifier or an agent.
-uint32_t jni_counting_ask_method(JNIEnv *env);
+// The report knows it by its name.
+uint32_t straddle_jni_ask_method(JNIEnv *env);
 
 static inline _Atomic int64_t *jni_counting_row(uint32_t stripe, uint32_t method) {
     return (_Atomic int64_t *)(jni_counter_rows +

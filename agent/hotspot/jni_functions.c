@@ -141,7 +141,7 @@ static void give_elements(JNIEnv *env, const void *elements, jint mode) {
 
 // No method may be blamed for another's leak.
 static void hold_reference(JNIEnv *env, jobject reference) {
-    uint32_t method = critical.start_ns ? critical.method : jni_counting_ask_method(env);
+    uint32_t method = critical.start_ns ? critical.method : straddle_jni_ask_method(env);
     jni_counting_add(method, TALLY_GLOBAL_REFS, 1);
     jni_counting_add(method, TALLY_GLOBAL_REFS_KEPT, jni_held_put(reference, method));
 }

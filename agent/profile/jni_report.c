@@ -33,6 +33,7 @@ enum role {
     ROLE_NATIVE,
     ROLE_GAP,
     ROLE_COUNTING,
+    ROLE_ASKING, // counting, also while it is in the JVM
     ROLE_JVM,
     ROLE_JNI_FUNCTION, // one that has its name
     ROLE_JVM_SERVICE   // `JVM_*`, which the JDK's own native code calls
@@ -41,10 +42,9 @@ enum role {
 struct builder {
     struct jni_report *report;
     const struct profile *profile;
-    uint8_t *roles;            // by frame
-    uint32_t *methods;         // by function: a place in the report plus one, or 0
-    struct idmap by_name;      // the same
-    VEC(uint32_t) last_totals; // by method: the one that was last counted for it
+    uint8_t *roles;       // by frame
+    uint32_t *methods;    // by function: a place in the report plus one, or 0
+    struct idmap by_name; // the same
     bool failed;
 };
 
@@ -63,7 +63,7 @@ static enum role role_of(const struct profile *profile, const struct profile_fra
     if (frame->kind == FRAME_MARKER)
         return ROLE_GAP;
     if (starts_with(name, JNI_COUNTING_PREFIX))
-        return ROLE_COUNTING;
+        return strcmp(name, JNI_COUNTING_PREFIX "ask_method") == 0 ? ROLE_ASKING : ROLE_COUNTING;
     if (starts_with(name, "JVM_"))
         return ROLE_JVM_SERVICE;
     bool is_named_so = starts_with(name, "checked_jni_") || starts_with(name, "jni_fast_") ||
@@ -85,7 +85,6 @@ static uint32_t method_named(struct builder *builder, const char *text) {
         starts_with(text, "java/") || starts_with(text, "jdk/") || starts_with(text, "sun/");
     if (VEC_PUSH(&report->methods,
                  (struct jni_method){name, .is_jdks = is_jdks, .is_jni = !is_jdks}) &&
-        VEC_PUSH(&builder->last_totals, 0) &&
         idmap_put(&builder->by_name, name, (uint32_t)report->methods.count))
         return (uint32_t)report->methods.count;
     builder->failed = true;
@@ -164,18 +163,20 @@ static void add_total(struct builder *builder, uint32_t id, int64_t weight) {
         uint32_t frame = profile_stack(profile, stack)->frame;
         enum role role = builder->roles[frame];
         if (role != ROLE_JAVA) {
-            segment.is_counting |= role == ROLE_COUNTING;
+            segment.is_counting |= role == ROLE_COUNTING || role == ROLE_ASKING;
+            if (role == ROLE_ASKING)
+                segment.jvm_entry = ROLE_NONE;
             segment.first = role == ROLE_NONE ? segment.first : role;
             segment.jvm_entry = role >= ROLE_JVM ? role : segment.jvm_entry;
             continue;
         }
         uint32_t place = builder->methods[profile_frame(profile, frame)->function];
-        if (place && builder->last_totals.items[place - 1] != id) {
-            struct jni_method *method = &builder->report->methods.items[place - 1];
+        struct jni_method *method = place ? &builder->report->methods.items[place - 1] : NULL;
+        if (method && method->last_total != id) {
             enum jni_measure measure =
                 measure_of(&segment, !segment.calls_java &&
                                          is_java_only(profile, builder->roles, total->stack));
-            builder->last_totals.items[place - 1] = id;
+            method->last_total = id;
             method->values[measure] = add_saturating(method->values[measure], weight);
             method->samples =
                 add_saturating(method->samples, measure < JNI_IN_UPCALLS ? total->count : 0);
@@ -261,7 +262,6 @@ bool jni_report_init(struct jni_report *report, const struct profile *profile, c
     add_samples(&builder, chosen);
     add_counters(&builder);
     idmap_deinit(&builder.by_name);
-    VEC_DEINIT(&builder.last_totals);
     sort_methods(report);
     VEC_EACH (method, &report->methods)
         builder.failed |= !jni_findings_add(report, method);

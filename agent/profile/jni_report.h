@@ -42,7 +42,8 @@ extern const struct jni_measure_row {
 struct jni_method {
     uint32_t name;
     int64_t values[JNI_MEASURE_COUNT];
-    int64_t samples; // behind the first three values
+    int64_t samples;     // behind the first three values
+    uint32_t last_total; // the one that was last counted for it
     bool is_jdks;
     bool is_jni; // and not one of the JVM's own, such as System.arraycopy
 };

@@ -90,9 +90,8 @@ def main():
         assert f"{SAMPLES:,} samples" in page.inner_text("#quality")
         zooms = time_zooms(page, clock)
         print(f"open: {open_ms:.0f} ms (limit {OPEN_LIMIT_MS}), {wall_ms:.0f} ms by the wall clock")
-        print(
-            f"zoom: median {statistics.median(zooms):.0f} ms, worst {max(zooms):.0f} ms (limit {ZOOM_LIMIT_MS})"
-        )
+        median, worst = statistics.median(zooms), max(zooms)
+        print(f"zoom: median {median:.0f} ms, worst {worst:.0f} ms (limit {ZOOM_LIMIT_MS})")
         for name, key in {"leaf first": "l", "functions": "3", "kernel switch": "k"}.items():
             print(f"{name}: {clock.time(page.keyboard.press, key):.0f} ms")
         page.close()
@@ -103,7 +102,7 @@ def main():
         page.evaluate("document.getElementById('graph').scrollTop = 0")
         assert pages.hover(page, 0.5, 0, from_top=True) == f"level{DEPTH}"
         print(f"a stack {DEPTH:,} deep: open in {deep_ms:.0f} ms")
-    return open_ms > OPEN_LIMIT_MS or max(zooms) > ZOOM_LIMIT_MS
+    return open_ms > OPEN_LIMIT_MS or worst > ZOOM_LIMIT_MS
 
 
 if __name__ == "__main__":

@@ -61,6 +61,8 @@ static const struct {
     {"Mf;Vjni_NewStringUTF", JNI_IN_FUNCTIONS},
     {"Mf;Nf;Nstraddle_jni_FindClass;Vjni_FindClass", JNI_IN_FUNCTIONS},
     {"Mf;Nf;Nstraddle_jni_NewGlobalRef;Npthread_mutex_lock", JNI_IN_COUNTING},
+    {"Mf;Nf;Nstraddle_jni_FindClass;Nstraddle_jni_ask_method;Vjvmti_GetFrameLocation",
+     JNI_IN_COUNTING},
     {"Mf;Nf;Vjni_CallVoidMethod;Jback;Marraycopy", JNI_IN_UPCALLS},
     {"Mf;Nf;Vjni_CallVoidMethod;Jback;Mf;Nf", JNI_IN_NATIVE},
 };
