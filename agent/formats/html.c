@@ -5,6 +5,7 @@
 
 #include "agent/formats/html_data.h"
 #include "agent/profile/jni_report.h"
+#include "agent/profile/selection.h"
 
 enum page {
     PAGE_FLAME_GRAPH,
@@ -24,14 +25,13 @@ static void add_member(struct buffer *out, const char *name, const char *text) {
 static void add_header(struct buffer *out, const struct profile *profile,
                        const struct format_options *options, enum page page) {
     const struct view_options *view = &options->view;
-    buffer_printf(out,
-                  "{\"version\":%d,\"pid\":%d,\"startNs\":%" PRId64 ",\"durationNs\":%" PRId64
-                  ",\"slotNs\":%" PRId64 ",\"minWidthPpm\":%" PRId64
-                  ",\"isDiff\":%s,\"isFiltered\":%s",
-                  HTML_DATA_VERSION, profile->pid, profile->start_epoch_ns, profile->duration_ns,
-                  profile->slot_ns, (int64_t)(options->min_width_percent * 1e4),
-                  page == PAGE_DIFF ? "true" : "false",
-                  view->include.count + view->exclude.count > 0 ? "true" : "false");
+    buffer_printf(
+        out,
+        "{\"version\":%d,\"pid\":%d,\"startNs\":%" PRId64 ",\"durationNs\":%" PRId64
+        ",\"slotNs\":%" PRId64 ",\"minWidthPpm\":%" PRId64 ",\"isDiff\":%s,\"isFiltered\":%s",
+        HTML_DATA_VERSION, profile->pid, profile->start_epoch_ns, profile->duration_ns,
+        profile->slot_ns, (int64_t)(options->min_width_percent * 1e4),
+        page == PAGE_DIFF ? "true" : "false", selection_has_filters(view) ? "true" : "false");
     add_member(out, "title", options->title);
     add_member(out, "command", profile_text(profile, profile->command));
     add_member(out, "jvmName", profile_text(profile, profile->jvm_name));
@@ -55,6 +55,10 @@ static void add_state(struct buffer *out, const struct profile *profile,
     add_member(out, "reverse", view->reverse ? "1" : "");
     add_member(out, "icicle", options->inverted != view->reverse ? "1" : "");
     add_member(out, "threads", view->threads ? "1" : "");
+    AUTO_BUFFER struct buffer keys = {0};
+    for (size_t i = 0; i < view->label_roots.count; i++)
+        buffer_printf(&keys, "%s%s", i ? "\n" : "", view->label_roots.items[i]);
+    add_member(out, "by", buffer_text(&keys));
     add_member(out, "plumbing", view->vm_frames ? "1" : "");
     add_member(out, "code", view->java_only ? "java" : "");
     buffer_add_byte(out, '}');
@@ -86,6 +90,21 @@ static bool add_jni_report(struct buffer *out, const struct profile *profile, co
     }
     buffer_add_text(out, "]}");
     return true;
+}
+
+bool *html_choose_totals(const struct profile *profile, const struct view_options *options) {
+    AUTO_SELECTION struct selection selection;
+    selection_init(&selection, profile, options);
+    bool *chosen = calloc(profile->totals.list.count + 1, sizeof *chosen);
+    for (uint32_t id = 1; chosen && id <= profile->totals.list.count; id++) {
+        const struct profile_total *total = profile_total(profile, id);
+        chosen[id] =
+            selection_has_filters(options) ? selection_take(&selection, total) : total->count > 0;
+    }
+    if (!selection_is_damaged(&selection))
+        return chosen;
+    free(chosen);
+    return NULL;
 }
 
 // Copies the page up to the next slot, and returns what follows that.

@@ -1,5 +1,5 @@
-// The viewer: one page that holds the whole profile, but for what `include=` and `exclude=` leave
-// out. The other display options set its first state. All return false when memory runs out.
+// The viewer: one page that holds the whole profile, but for what the filters leave out.
+// The other display options set its first state. All return false when memory runs out.
 #pragma once
 
 #include "agent/formats/format.h"

@@ -23,5 +23,5 @@ void html_add_string(struct buffer *out, const char *text);
 bool html_add_tables(struct buffer *out, const struct profile *profile, const bool *chosen,
                      const struct label_style *style, bool keeps_labels);
 
-// Which totals of any event a view would show, by id. The caller frees it. NULL without memory.
+// Which totals of any event pass the filters, by id. The caller frees it. NULL without memory.
 bool *html_choose_totals(const struct profile *profile, const struct view_options *options);

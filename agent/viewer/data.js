@@ -89,7 +89,7 @@ export class Profile {
   constructor(data) {
     const { strings } = data;
     this.data = data;
-    /** Of frames, then of threads. A name's index stands for it everywhere. */
+    /** Of frames, then of threads and labels. A name's index stands for it everywhere. */
     this.names = data.labels.slice();
     this.javaName = this.names.push("[Java]") - 1;
 
@@ -106,12 +106,11 @@ export class Profile {
     this.stacks = Profile.readStacks(data);
 
     /** @type {Map<string, number>} */
-    const threadNames = new Map();
+    this.rootNames = new Map();
     this.threads = readRows(data.threads, 4, ([tid, osName, javaName]) => {
       const title = strings[javaName || osName];
       const label = `[${title}${title ? " " : ""}tid=${tid}]`;
-      if (!threadNames.has(label)) threadNames.set(label, this.names.push(label) - 1);
-      return { label, name: threadNames.get(label) ?? 0, pool: title.replace(/\d+/g, "*") || "*" };
+      return { label, name: tid || title ? this.rootName(label) : 0, pool: title.replace(/\d+/g, "*") || "*" };
     });
 
     /** @type {ProfileEvent[]} */
@@ -120,6 +119,7 @@ export class Profile {
     /** @type {Map<string, string>[]} */
     this.labelSets = [];
     for (const [parent, key, value] of readRows(data.labelSets, 3, (row) => row)) {
+      this.rootName(`[${strings[key]}=${strings[value]}]`);
       this.labelSets.push(this.labelSets.length ? new Map(this.labelSets[parent]).set(strings[key], strings[value]) : new Map());
     }
 
@@ -128,6 +128,12 @@ export class Profile {
     this.totals = { event: new Int32Array(event), thread: new Int32Array(thread), labels: new Int32Array(labels), stack: new Int32Array(stack), count, weight };
     this.moments = this.readMoments();
     this.counters = readRows(data.counters, 4, ([group, subject, title, value]) => ({ group: strings[group], subject: strings[subject], name: strings[title], value })).slice(1);
+  }
+
+  /** @param {string} text */
+  rootName(text) {
+    if (!this.rootNames.has(text)) this.rootNames.set(text, this.names.push(text) - 1);
+    return this.rootNames.get(text) ?? 0;
   }
 
   /** @param {Data} data */

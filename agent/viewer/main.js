@@ -27,6 +27,7 @@ if (latency.histograms.size > 0) views.set("latency", latency);
 
 const search = /** @type {HTMLInputElement} */ (element("search"));
 const help = /** @type {HTMLDialogElement} */ (element("help"));
+const splitMenu = /** @type {HTMLSelectElement} */ (element("by"));
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 
 /** @param {string} selector */
@@ -57,6 +58,7 @@ function render() {
     menu.classList.toggle("set", menu.value !== "");
   }
   if (search.value !== pageState.get("search")) search.value = pageState.get("search");
+  splitMenu.hidden = splitMenu.length < 2 || view === "functions";
   element("widths").hidden = !pageScene.runs || view !== "flame";
   element("reset").toggleAttribute("disabled", !pageState.get("zoom") && !pageState.get("range"));
   for (const part of parts) part.show();
@@ -100,6 +102,10 @@ function onKey(event) {
   event.preventDefault();
 }
 
+for (const keys of new Set([...pageProfile.labelSets.flatMap((set) => [...set.keys()]), pageState.get("by")].filter(Boolean).sort())) {
+  splitMenu.add(new Option(`By ${keys.replaceAll("\n", ", ")}`, keys));
+}
+splitMenu.addEventListener("change", () => pageState.set({ by: splitMenu.value, zoom: "" }));
 for (const tab of controls("[data-tab]")) tab.addEventListener("click", () => pageState.set({ view: tab.dataset.tab ?? "" }));
 for (const button of controls("[data-switch]")) button.addEventListener("click", () => flip(button.dataset.switch ?? ""));
 for (const menu of controls("#switches select")) menu.addEventListener("change", () => pageState.set({ [menu.name]: menu.value }));

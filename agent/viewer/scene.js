@@ -2,6 +2,7 @@
 // on has changed.
 import { Runs } from "./diff.js";
 import { matchNames } from "./names.js";
+import { Roots } from "./roots.js";
 import { Chosen } from "./selection.js";
 import { Shape } from "./shape.js";
 import { sumFunctions } from "./stats.js";
@@ -39,7 +40,7 @@ export class Scene {
     this.profile = profile;
     this.state = state;
     this.runs = profile.data.isDiff ? new Runs(profile) : null;
-    this.memos = { shape: new Memo(), chosen: new Memo(), tree: new Memo(), matches: new Memo(), matching: new Memo(), functions: new Memo() };
+    this.memos = { shape: new Memo(), chosen: new Memo(), roots: new Memo(), tree: new Memo(), matches: new Memo(), matching: new Memo(), functions: new Memo() };
   }
 
   /** 0 if the profile has no events. */
@@ -76,10 +77,15 @@ export class Scene {
     return this.memos.chosen.of([shape, JSON.stringify(choice)], () => new Chosen(this.profile, shape, choice, this.runs));
   }
 
+  get roots() {
+    const [patterns, byThread] = [this.state.get("by"), !!this.state.get("threads")];
+    return this.memos.roots.of([patterns, byThread], () => new Roots(this.profile, patterns, byThread));
+  }
+
   get tree() {
-    const { chosen } = this;
-    const [leafFirst, byThread] = [!!this.state.get("reverse"), !!this.state.get("threads")];
-    return this.memos.tree.of([chosen, leafFirst, byThread], () => new Tree(chosen, leafFirst, byThread));
+    const { chosen, roots } = this;
+    const leafFirst = !!this.state.get("reverse");
+    return this.memos.tree.of([chosen, leafFirst, roots], () => new Tree(chosen, leafFirst, roots));
   }
 
   /** By name; null without a search. */
@@ -90,9 +96,8 @@ export class Scene {
 
   /** By total; null without a search. */
   get matching() {
-    const { chosen, matches } = this;
-    const byThread = !!this.state.get("threads");
-    return this.memos.matching.of([chosen, matches, byThread], () => matches && chosen.matching(matches, byThread));
+    const { chosen, matches, roots } = this;
+    return this.memos.matching.of([chosen, matches, roots], () => matches && chosen.matching(matches, roots));
   }
 
   get functions() {

@@ -94,15 +94,14 @@ export class Chosen {
 
   /**
    * @param {Uint8Array} matches by name
-   * @param {boolean} withThreads
+   * @param {import("./roots.js").Roots} roots
    * @returns {Uint8Array} by total: whether its stack has a frame that matches
    */
-  matching(matches, withThreads) {
+  matching(matches, roots) {
     const { count, parent, name, nodeOfTotal } = this.shape;
-    const { threads, totals } = this.profile;
     const under = new Uint8Array(count);
     for (let node = 1; node < count; node++) under[node] = under[parent[node]] | matches[name[node]];
-    return this.passes.map((passes, id) => passes && (under[nodeOfTotal[id]] || (withThreads ? matches[threads[totals.thread[id]].name] : 0)));
+    return this.passes.map((passes, id) => passes && (under[nodeOfTotal[id]] || roots.match(id, matches)));
   }
 }
 

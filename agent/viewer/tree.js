@@ -39,13 +39,13 @@ export class Tree {
   /**
    * @param {import("./selection.js").Chosen} chosen
    * @param {boolean} leafFirst
-   * @param {boolean} byThread
+   * @param {import("./roots.js").Roots} roots
    */
-  constructor(chosen, leafFirst, byThread) {
+  constructor(chosen, leafFirst, roots) {
     this.chosen = chosen;
     this.names = chosen.profile.names;
     this.leafFirst = leafFirst;
-    this.byThread = byThread;
+    this.roots = roots;
     this.order = chosen.node.map((_, item) => item);
     /** From the leaf: the node that each item comes to next. */
     this.next = chosen.node.slice();
@@ -83,30 +83,30 @@ export class Tree {
    */
   split(branch) {
     const { chosen, order, next, groups, groupOfName, leafFirst } = this;
-    const { shape, profile } = chosen;
-    const intoThreads = this.byThread && !branch.parent;
+    const { shape } = chosen;
     /** @type {Branch[]} */
     const children = [];
     let ending = 0;
     for (let at = branch.from, below = branch.node + 1; at < branch.to; at++) {
       const item = order[at];
+      const root = branch.node ? 0 : this.roots.at(chosen.total[item], branch.depth);
       let node = 0;
-      if (leafFirst && !intoThreads) {
+      if (leafFirst && !root) {
         node = next[item];
         next[item] = shape.parent[node];
-      } else if (!intoThreads && chosen.node[item] !== branch.node) {
+      } else if (!root && chosen.node[item] !== branch.node) {
         while (shape.end[below] <= chosen.node[item]) below = shape.end[below];
         node = below;
       }
-      const name = intoThreads ? profile.threads[profile.totals.thread[chosen.total[item]]].name : shape.name[node];
-      if (!node && !intoThreads) {
+      const name = root || shape.name[node];
+      if (!node && !root) {
         groups[at] = 0;
         branch.self += chosen.value[item];
         ending++;
         continue;
       }
       if (!groupOfName[name]) {
-        const kind = intoThreads ? KIND.thread : leafFirst ? chosen.kindOfName[name] : chosen.kindOfNode[node];
+        const kind = root ? KIND.thread : leafFirst ? chosen.kindOfName[name] : chosen.kindOfNode[node];
         groupOfName[name] = children.push(new Branch(branch, name, kind, node));
       }
       const child = children[(groups[at] = groupOfName[name]) - 1];

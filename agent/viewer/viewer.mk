@@ -1,6 +1,6 @@
 # In the order in which they use each other.
 VIEWER_MODULES := $(addprefix agent/viewer/,$(addsuffix .js,kinds names units dom data state shape \
-	selection tree diff stats scene flame grid cells calltree functions details timeline jni latency \
+	selection roots tree diff stats scene flame grid cells calltree functions details timeline jni latency \
 	header selectors main))
 
 # Joined into one module, which needs no tool but sed.

@@ -129,8 +129,9 @@ def native_only(stack):
 
 
 def test_call_tree_equals_collapsed_under_each_display_option(show, tmp_path):
-    cases = ["", "reverse", "threads", "threads,reverse", "vmframes", "cstack=no", "ann,lines"]
-    for at, options in enumerate([*cases, "include=lz::*,exclude=worker", "show=alloc,simple"]):
+    cases = ["", "reverse", "threads,reverse", "vmframes", "cstack=no", "ann,lines"]
+    cases += ["include=lz::*,exclude=worker,by=*,threads", "by=stage,reverse,label=process=driver"]
+    for at, options in enumerate([*cases, "show=alloc,simple"]):
         page = show(PROFILE.page(tmp_path / f"{at}.html", options, "tree"))
         assert unfolded_tree(page) == prefixes(PROFILE.collapsed(options)), options
 
@@ -310,7 +311,7 @@ def test_all_texts_stay_text(show, tmp_path):
     profile.add("counter", "jni", text, "global_refs_kept", 100)
     page = show(profile.page(tmp_path / "page.html", f"title={text}"))
     assert page.text_content("#title") == shown
-    assert page.locator("option", has_text="<img id=x").count() == 5
+    assert page.locator("option", has_text="<img id=x").count() == 6
     page.mouse.click(*point(page, 0.5, 2), button="right")
     assert page.text_content("#details-name") == shown
     assert panel(page, "lines") == {f"{shown}:1": 2}
