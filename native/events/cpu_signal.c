@@ -39,6 +39,19 @@ static int64_t intervals_here(const struct visit *visit) {
     return cpu_thread_owed(visit->sampler, thread, 0);
 }
 
+// A perf event falls behind its thread's clock, a little at each context switch. Left with the
+// thread, that time would be unsampled when it ends. So what each sample rounds off is pooled, and
+// the sample that fills an interval carries it. Returns 1 for that sample.
+static int64_t pool_remainder(struct cpu_sampler *sampler, struct cpu_thread *thread) {
+    int64_t interval_ns = sampler->options.interval_ns;
+    int64_t remainder_ns = thread->latest_ns - thread->reported_ns;
+    thread->reported_ns = thread->latest_ns;
+    if ((sampler->rounded_off_ns += remainder_ns) < interval_ns || remainder_ns <= 0)
+        return 0;
+    sampler->rounded_off_ns -= interval_ns;
+    return 1;
+}
+
 // Whether the signal fell due somewhere else, while it was blocked.
 static bool was_held_back(const struct visit *visit) {
     const struct cpu_sampler *sampler = visit->sampler;
@@ -72,6 +85,8 @@ static void take_sample(const struct visit *visit) {
     if (count <= 0)
         return;
     thread->reported_ns += count * interval_ns;
+    if (thread->perf_sees_kernel)
+        count += pool_remainder(sampler, thread);
     thread->skipped = visit->from_timer ? thread->skipped : 0;
 
     int64_t began_ns = clock_ns(CLOCK_MONOTONIC);
@@ -132,9 +147,9 @@ void cpu_handle_signal(void *argument, const siginfo_t *info, ucontext_t *contex
     if (!cpu_thread_try_own(thread))
         return; // the time stays owed
     if (is_due(&visit, info)) {
-        thread->latest_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         if (!visit.from_timer)
             cpu_thread_end_random_period(sampler, thread);
+        thread->latest_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         if (!scratch_run_in_handler(sampler->scratch, context, visit_with_scratch, &visit))
             cpu_report_missed(sampler, thread, CPU_MISS_NO_SCRATCH, intervals_here(&visit));
         perf_event_drop_stacks(&thread->perf); // they would not match the next user stack

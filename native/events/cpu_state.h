@@ -35,6 +35,7 @@ struct cpu_sampler {
     struct thread_observer observer;
     uintptr_t create_start; // the code of pthread_create
     uintptr_t create_end;
+    _Atomic int64_t rounded_off_ns; // from the samples of all threads, and not yet given to one
 
     // Guarded by the table's lock.
     struct cpu_report report;

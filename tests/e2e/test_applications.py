@@ -11,10 +11,10 @@ from support import jvm, stacks
 pytestmark = pytest.mark.full
 
 
-def assert_mostly_whole(found):
+def assert_mostly_whole(found, least=0.98):
     whole = stacks.where(found, stacks.is_whole)
     print(f"whole: {stacks.total(whole)} of {stacks.total(found)}")
-    assert stacks.total(whole) >= 0.98 * stacks.total(found), stacks.top(found - whole)
+    assert stacks.total(whole) >= least * stacks.total(found), stacks.top(found - whole)
     return whole
 
 
@@ -39,7 +39,7 @@ def test_spark_writing_and_reading_zstd_parquet(box):
     command = [home / "bin/spark-submit", "--master", "local-cluster[2,1,1024]"]
     for role in ("driver", "executor"):
         name = f"{box.folder}/profiles/{role}-%p"
-        agent = box.agent(f"start,event=cpu,file={name}.html,file={name}.collapsed")
+        agent = box.agent(f"start,event=cpu,interval=2ms,file={name}.html,file={name}.collapsed")
         command += ["--conf", f"spark.{role}.extraJavaOptions={agent}"]
     command += [
         "--conf",
@@ -62,7 +62,9 @@ def test_spark_writing_and_reading_zstd_parquet(box):
     pages = sorted((box.folder / "profiles").glob("*.html"))
     assert [page.name.split("-")[0] for page in pages] == ["driver", "executor", "executor"]
     for page in pages:
-        whole = assert_mostly_whole(stacks.parse(page.with_suffix(".collapsed").read_text()))
+        # Up to 0.1% of some 10,000 samples have a marker, so 0.25% is over four errors away.
+        found = stacks.parse(page.with_suffix(".collapsed").read_text())
+        whole = assert_mostly_whole(found, 0.9975)
         labels = json.loads(re.search(r'"labels":(\[.*\]),\n', page.read_text())[1])
         if page.name.startswith("driver"):
             assert "ParquetJob.main" in labels

@@ -126,8 +126,22 @@ static bool accept_adapter_exit(void *argument, struct lookahead_exit *exit) {
     return accept_any(argument, exit);
 }
 
+// Whether the registers are at some place in a compiled method, whose frame is whole.
+static bool is_in_whole_frame(struct walker *walker, struct registers registers) {
+    struct blob blob;
+    if (!code_cache_find_blob(&walker->code, walker->layout, registers_pc(&registers), &blob) ||
+        !blob.is_nmethod || blob.frame_size == 0)
+        return false;
+    frame_leave_at(&registers, registers_sp(&registers) + blob.frame_size);
+    return is_plausible(walker, &registers);
+}
+
 // A stub that passes an exception on pops the return address, and jumps to the caller's handler.
+// One that has found the handler returns to it, though no call stands there.
 static bool accept_exception_exit(void *argument, struct lookahead_exit *exit) {
+    const struct search *search = argument;
+    if (exit->way == LOOKAHEAD_RETURN && is_in_whole_frame(search->walker, exit->caller))
+        return true;
     if (exit->way == LOOKAHEAD_JUMP_BY_REGISTER)
         registers_return_to(&exit->caller, exit->popped, registers_sp(exit->state),
                             registers_fp(exit->state));
