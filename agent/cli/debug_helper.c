@@ -5,12 +5,7 @@
 #include "agent/cli/command.h"
 #include "native/dwarf/helper.h"
 #include "native/dwarf/helper_limits.h"
-#include "native/symbols/helper_launch.h"
 #include "native/symbols/helper_protocol.h"
-
-__attribute__((constructor)) static void offer_helper(void) {
-    helper_launch_is_in_command = true;
-}
 
 static int run(int argc, char **argv) {
     struct stat input;

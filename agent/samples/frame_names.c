@@ -20,6 +20,7 @@ struct frame_names {
     uint64_t questions_at_release;
     struct idmap module_ids;
     uint32_t last;
+    unsigned stripped_count;
     bool has_kernel_symbols;
     struct kernel_symbols kernel_symbols;
 };
@@ -101,11 +102,29 @@ static uint32_t add_native_frame(struct frame_names *names, uint32_t image, uint
                                       });
 }
 
+// No warning, since nothing has gone wrong. That the system's libraries are stripped is no news.
+static void note_stripped(struct frame_names *names, const struct image *image) {
+    enum {
+        NOTE_LIMIT = 4
+    };
+    if (names->stripped_count == NOTE_LIMIT || is_jvm(image) || starts_with(image->path, "/lib") ||
+        starts_with(image->path, "/usr/lib") || starts_with(image->path, "linux-vdso"))
+        return;
+    AUTO_BUFFER struct buffer note = {0};
+    buffer_printf(&note,
+                  "the symbols of %s are stripped or out of reach, so some of its functions are "
+                  "shown by offset; see debugdir",
+                  image->name);
+    names->stripped_count += profile_add_note(names->profile, buffer_text(&note));
+}
+
 static uint32_t native_frame(struct frame_names *names, uint32_t image, uint64_t offset) {
     struct symbol_result symbol;
     if (!symbolizer_name(names->symbolizer, image, offset, &symbol))
         return 0;
     uint32_t frame = add_native_frame(names, image, offset, &symbol, 0);
+    if (symbol.is_stripped)
+        note_stripped(names, symbol.image);
     symbolizer_ask(names->symbolizer, image, offset);
     return frame;
 }

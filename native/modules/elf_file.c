@@ -58,16 +58,24 @@ bool elf_file_find_named_section(const struct elf_file *file, const char *name,
     return false;
 }
 
-static bool read_by_address(const struct memory *self, void *to, uintptr_t from, size_t size) {
-    const struct elf_file *file = (const struct elf_file *)self;
+bool elf_file_offset_of(const struct elf_file *file, uint64_t address, size_t size,
+                        uint64_t *offset) {
     Elf64_Phdr segment;
     for (size_t i = 0; elf_file_segment(file, i, &segment); i++) {
-        uint64_t within = from - segment.p_vaddr;
+        uint64_t within = address - segment.p_vaddr;
         if (segment.p_type == PT_LOAD && within < segment.p_filesz &&
-            size <= segment.p_filesz - within)
-            return elf_file_read(file, to, segment.p_offset + within, size);
+            size <= segment.p_filesz - within) {
+            *offset = segment.p_offset + within;
+            return true;
+        }
     }
     return false;
+}
+
+static bool read_by_address(const struct memory *self, void *to, uintptr_t from, size_t size) {
+    const struct elf_file *file = (const struct elf_file *)self;
+    uint64_t offset;
+    return elf_file_offset_of(file, from, size, &offset) && elf_file_read(file, to, offset, size);
 }
 
 bool elf_file_borrow(struct elf_file *file, const void *data, size_t size) {

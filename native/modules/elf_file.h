@@ -40,6 +40,9 @@ void elf_file_close(struct elf_file *file);
 int elf_file_reopen(const struct elf_file *file);
 
 bool elf_file_read(const struct elf_file *file, void *to, uint64_t offset, size_t size);
+// Where the file has `size` bytes that are loaded at `address`.
+bool elf_file_offset_of(const struct elf_file *file, uint64_t address, size_t size,
+                        uint64_t *offset);
 bool elf_file_segment(const struct elf_file *file, size_t index, Elf64_Phdr *segment);
 bool elf_file_section(const struct elf_file *file, size_t index, Elf64_Shdr *section);
 // Returns false if the name does not fit.

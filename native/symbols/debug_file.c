@@ -91,12 +91,14 @@ PRINTF_LIKE(2) static bool try_path(struct search *search, const char *format, .
     va_end(arguments);
     if (strcmp(path, search->image->path) == 0 || !elf_file_open(search->debug, path))
         return false;
-    bool is_same = is_same_build(search);
-    if (is_same && adds_something(search->debug, search->stripped)) {
+    Elf64_Shdr last;
+    bool is_sound = is_same_build(search) &&
+                    elf_file_section(search->debug, search->debug->header.e_shnum - 1U, &last);
+    if (is_sound && adds_something(search->debug, search->stripped)) {
         search->stale->size = 0;
         return true;
     }
-    if (!is_same && search->stale->size == 0)
+    if (!is_sound && search->stale->size == 0)
         buffer_add_text(search->stale, path);
     elf_file_close(search->debug);
     return false;

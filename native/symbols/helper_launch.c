@@ -3,13 +3,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "native/symbols/helper_protocol.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's name for our own ELF header
 extern const Elf64_Ehdr __ehdr_start __attribute__((visibility("hidden")));
-
-bool helper_launch_is_in_command;
 
 // The file that this code is from. The loader knows only the name it was given, which may be a
 // link, or relative to a folder that the host has left.
@@ -34,7 +33,9 @@ static bool find_program(struct buffer *program, struct error *error) {
     const char *slash = strrchr(path, '/');
     if (!slash)
         return error_set(error, "cannot be found without /proc");
-    if (helper_launch_is_in_command) {
+    // The command is its own helper, even with a version after its name, or once it is replaced.
+    if (strncmp(slash + 1, "straddle", 8) == 0 &&
+        getauxval(AT_PHDR) == (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff) {
         buffer_add_text(program, access(path, X_OK) == 0 ? path : "/proc/self/exe");
         return true;
     }

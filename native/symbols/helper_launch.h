@@ -4,9 +4,6 @@
 #include "native/symbols/debug_file.h"
 #include "native/symbols/helper_process.h"
 
-// Set before main by the command, which is its own helper whatever its name.
-extern bool helper_launch_is_in_command;
-
 // The error continues "the helper process".
 bool helper_launch(struct helper_process *process, uint64_t memory_limit,
                    const struct debug_folders *folders, struct error *error);

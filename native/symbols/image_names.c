@@ -1,6 +1,7 @@
 #include "native/symbols/image_names.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "native/symbols/demangle.h"
 #include "native/symbols/import_stub.h"
@@ -56,19 +57,52 @@ static uint64_t function_start(const struct source_image *source, uint64_t offse
     return offset;
 }
 
+static bool read_name(const struct image_names *names, const struct symbol *symbol,
+                      struct buffer *raw) {
+    const struct elf_file *file =
+        names->is_table_in_debug_file ? &names->debug_file : &names->source.file;
+    return symbol && symbol_table_name(&names->table, file, symbol, raw);
+}
+
+static const struct symbol *symbol_at(const struct image_names *names, uint64_t address) {
+    const struct symbol *symbol = symbol_table_floor(&names->table, address);
+    return symbol && symbol->address == address ? symbol : NULL;
+}
+
+static bool read_stub_name(const struct image_names *names, uint64_t offset, struct buffer *raw) {
+    if (import_stub_target(&names->source.file, offset, raw))
+        return true;
+    uint64_t own = import_stub_own_target(&names->source.file, offset);
+    return own && read_name(names, symbol_at(names, own), raw);
+}
+
+// Some of the vDSO's exports only jump to their bodies, which have no symbols.
+static const struct symbol *vdso_export_for(const struct image_names *names, uint64_t start) {
+    const struct symbol *found = NULL;
+    if (strcmp(names->source.image->name, "linux-vdso.so.1") != 0)
+        return NULL;
+    VEC_EACH (symbol, &names->table.symbols) {
+        if (!start || import_stub_jump_target(&names->source.file, symbol) != start)
+            continue;
+        if (found)
+            return NULL;
+        found = symbol;
+    }
+    return found;
+}
+
 enum name_origin image_names_add(const struct image_names *names, uint64_t offset,
                                  bool keeps_mangled_names, struct buffer *name) {
-    const struct elf_file *file = &names->source.file;
-    const struct elf_file *table_file = names->is_table_in_debug_file ? &names->debug_file : file;
     bool has_file = image_names_has_file(names);
-    const struct symbol *symbol = has_file ? symbol_table_floor(&names->table, offset) : NULL;
-    bool covered = symbol && offset - symbol->address < symbol->size;
+    const struct symbol *symbol = symbol_table_floor(&names->table, offset);
+    bool covered = has_file && symbol && offset - symbol->address < symbol->size;
     uint64_t start = covered ? symbol->address : function_start(&names->source, offset);
+    if (!symbol || symbol->address != start)
+        symbol = vdso_export_for(names, start);
 
     AUTO_BUFFER struct buffer raw = {0};
-    bool is_stub = !covered && has_file && import_stub_target(file, offset, &raw);
-    if (!is_stub && !(symbol && symbol->address == start &&
-                      symbol_table_name(&names->table, table_file, symbol, &raw))) {
+    bool is_stub = !covered && has_file && read_stub_name(names, offset, &raw);
+    if (!is_stub && !(has_file && read_name(names, symbol, &raw))) {
         buffer_printf(name, "%s+0x%" PRIx64, names->source.image->name, start);
         return NAME_MADE_UP;
     }

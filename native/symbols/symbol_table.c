@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "native/symbols/export_table.h"
+
 enum {
     LONGEST_NAME = 1 << 16
 };
@@ -72,9 +74,11 @@ bool symbol_table_init(struct symbol_table *table, const struct elf_file *file,
                        uint32_t section_type) {
     *table = (struct symbol_table){0};
     Elf64_Shdr section;
-    if (!elf_file_find_section(file, section_type, &section) ||
-        !elf_file_section(file, section.sh_link, &table->strings) ||
-        !add_symbols(table, file, &section) || table->symbols.count == 0) {
+    bool is_found =
+        (elf_file_find_section(file, section_type, &section) &&
+         elf_file_section(file, section.sh_link, &table->strings)) ||
+        (section_type == SHT_DYNSYM && export_table_find(file, &section, &table->strings));
+    if (!is_found || !add_symbols(table, file, &section) || table->symbols.count == 0) {
         symbol_table_deinit(table);
         return false;
     }

@@ -77,7 +77,8 @@ static struct known_image *get_image(struct symbolizer *symbolizer, uint32_t id)
     AUTO_BUFFER struct buffer stale = {0};
     image_names_init(&known->names, &source, &options->folders, wants_dwarf, &stale);
     if (stale.size > 0) {
-        buffer_printf(&stale, " is not used, because it is from another build than %s",
+        buffer_printf(&stale,
+                      " is not used, because it is from another build than %s, or is cut short",
                       source.image->path);
         note(symbolizer, buffer_text(&stale));
     }
@@ -89,9 +90,10 @@ static struct known_image *get_image(struct symbolizer *symbolizer, uint32_t id)
 }
 
 // Joins the symbol table's name and the helper's frames, of which there may be none.
-static bool make_result(struct symbolizer *symbolizer, const struct image_names *names,
+static bool make_result(struct symbolizer *symbolizer, const struct known_image *known,
                         uint64_t offset, const struct source_frame *frames, size_t count,
                         struct symbol_result *result) {
+    const struct image_names *names = &known->names;
     symbolizer->name.size = 0;
     enum name_origin origin =
         image_names_add(names, offset, symbolizer->options.keeps_mangled_names, &symbolizer->name);
@@ -108,13 +110,15 @@ static bool make_result(struct symbolizer *symbolizer, const struct image_names 
     }
     *result =
         (struct symbol_result){names->source.image, names->source.bias, joined, MAX(count, 1)};
+    result->is_stripped =
+        origin == NAME_MADE_UP && names->has_only_exports && !known->subject.flags;
     return !symbolizer->name.failed;
 }
 
 bool symbolizer_name(struct symbolizer *symbolizer, uint32_t image, uint64_t offset,
                      struct symbol_result *result) {
     const struct known_image *known = get_image(symbolizer, image);
-    return known && make_result(symbolizer, &known->names, offset, NULL, 0, result);
+    return known && make_result(symbolizer, known, offset, NULL, 0, result);
 }
 
 static struct helper_subject subject_of(void *self, uint32_t image) {
@@ -137,13 +141,13 @@ static void take_answer(void *self, const struct helper_question *question,
     const struct symbolizer_listener *listener = &symbolizer->listener;
     struct symbol_result result;
     if (call && question->number >= call->first_question) {
-        if (make_result(symbolizer, names, question->offset, frames, count, &result))
+        if (make_result(symbolizer, known, question->offset, frames, count, &result))
             call->found(call->argument, call->asked[question->number - call->first_question].index,
                         &result);
         else
             call->failed = true;
     } else if (count > 0 && listener->answer &&
-               make_result(symbolizer, names, question->offset, frames, count, &result)) {
+               make_result(symbolizer, known, question->offset, frames, count, &result)) {
         listener->answer(listener->self, question->image, question->offset, &result);
     }
 }

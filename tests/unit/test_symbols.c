@@ -2,9 +2,14 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "native/base/hash.h"
+#include "native/dwarf/headroom.h"
+#include "native/dwarf/range_table.h"
 #include "native/symbols/demangle.h"
+#include "native/symbols/helper_link.h"
+#include "native/symbols/helper_process.h"
 #include "native/symbols/kernel_symbols.h"
 #include "native/symbols/symbol_table.h"
 #include "native/symbols/symbolizer.h"
@@ -134,7 +139,95 @@ START_TEST(reads_kallsyms) {
 }
 END_TEST
 
+START_TEST(overlapping_ranges_give_the_lowest_value) {
+    static const struct range ranges[] = {{40, 50, 1}, {10, 100, 3}, {20, 30, 2}, {200, 210, 0}};
+    static const int expected[][2] = {{9, -1}, {10, 3},   {25, 2},  {30, 3},  {45, 1},
+                                      {99, 3}, {100, -1}, {209, 0}, {210, -1}};
+    CLEANUP(range_table_deinit) struct range_table table = {0};
+    for (size_t i = 0; i < ARRAY_LEN(ranges); i++)
+        ck_assert(VEC_PUSH(&table.ranges, ranges[i]));
+    ck_assert(range_table_sort(&table));
+    for (size_t i = 0; i < ARRAY_LEN(expected); i++) {
+        const struct range *found = range_table_find(&table, (uint64_t)expected[i][0]);
+        ck_assert_int_eq(found ? (int)found->value : -1, expected[i][1]);
+    }
+}
+END_TEST
+
+// Names of folders and files, the files' content, and so on.
+static const struct {
+    uint64_t headroom;
+    const char *entries[8][2];
+} groups[] = {
+    {UINT64_MAX, {{"self", "0::/\n"}, {"memory.max", "max\n"}}},
+    {0, {{"self", "0::/\n"}, {"memory.max", "100\n"}, {"memory.current", "120\n"}}},
+    {450,
+     {{"self", "0::/pod/app\n"},
+      {"pod"},
+      {"pod/app"},
+      {"pod/app/memory.max", "5000\n"},
+      {"pod/memory.max", "1000\n"},
+      {"pod/memory.current", "700\n"},
+      {"pod/memory.stat", "anon 550\ninactive_file 100\nactive_file 50\n"}}},
+    {300,
+     {{"self", "5:cpu:/\n4:memory:/docker/unseen\n0::/\n"},
+      {"memory"},
+      {"memory/memory.limit_in_bytes", "1000\n"},
+      {"memory/memory.usage_in_bytes", "700\n"}}},
+};
+
+START_TEST(finds_the_tightest_control_group) {
+    char folder[] = "/tmp/straddle-XXXXXX";
+    ck_assert(mkdtemp(folder) && chdir(folder) == 0);
+    size_t count = 0;
+    for (const char *const *entry; *(entry = groups[_i].entries[count]); count++) {
+        FILE *file = entry[1] ? fopen(entry[0], "we") : NULL;
+        ck_assert(file ? fputs(entry[1], file) >= 0 && fclose(file) == 0 : !mkdir(entry[0], 0700));
+    }
+    uint64_t headroom = headroom_bytes("self", folder);
+    while (count > 0)
+        remove(groups[_i].entries[--count][0]);
+    rmdir(folder);
+    ck_assert_uint_eq(headroom, groups[_i].headroom);
+}
+END_TEST
+
+START_TEST(helper_inherits_no_descriptor) {
+    AUTO_CLOSE int leaky = dup2(STDERR_FILENO, 77);
+    char *arguments[] = {"/bin/sh", "-c",
+                         "test -e /proc/self/fd/77 || printf '\\1%s' $(readlink /proc/$$/fd/2) >&0",
+                         NULL};
+    struct helper_process process = {0};
+    struct error error;
+    ck_assert(!helper_process_start(&process, (char *[]){"/missing", NULL}, environ, &error));
+    ck_assert_str_eq(error.message, "cannot be started from /missing: No such file or directory");
+    ck_assert(leaky == 77 && helper_process_start(&process, arguments, environ, &error));
+    AUTO_BUFFER struct buffer reply = {0};
+    while (helper_link_receive(process.socket, &reply) == HELPER_LINK_AGAIN)
+        helper_link_wait(process.socket, 100000000);
+    ck_assert_str_eq(buffer_text(&reply), "/dev/null");
+    helper_process_stop(&process);
+}
+END_TEST
+
+START_TEST(reply_that_is_cut_short_gives_no_frames) {
+    const uint32_t words[] = {4, 'f' << 8, 0, 1, 1, 0, 7, 0};
+    for (size_t size = 0; size <= sizeof words; size++) {
+        CLEANUP(helper_reply_deinit) struct helper_reply reply;
+        helper_reply_init(&reply, words, size);
+        helper_reply_next(&reply);
+        ck_assert_uint_eq(reply.frames.count, size == sizeof words);
+        VEC_EACH (frame, &reply.frames)
+            ck_assert(*frame->name == 'f' && !*frame->file && frame->line == 7);
+    }
+}
+END_TEST
+
 SUITE("symbols") {
+    tcase_add_test(tests, overlapping_ranges_give_the_lowest_value);
+    tcase_add_loop_test(tests, finds_the_tightest_control_group, 0, ARRAY_LEN(groups));
+    tcase_add_test(tests, helper_inherits_no_descriptor);
+    tcase_add_test(tests, reply_that_is_cut_short_gives_no_frames);
     tcase_add_loop_test(tests, demangles, 0, ARRAY_LEN(symbols));
     tcase_add_loop_test(tests, drops_the_random_part_of_a_name, 0, ARRAY_LEN(paths));
     tcase_add_test(tests, names_this_process);
