@@ -33,7 +33,7 @@ FRAME int64_t calls(int64_t rounds) {
 // gcc describes this frame with expressions.
 FRAME int64_t realigned(int64_t rounds) {
     _Alignas(256) char aligned[256];
-    char variable[rounds % 100 + 1];
+    char variable[rounds % 100 + 1]; // NOLINT(clang-diagnostic-vla)
     ESCAPE(aligned);
     ESCAPE(variable);
     return calls(rounds) + 1; // line: realigned

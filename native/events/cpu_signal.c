@@ -46,7 +46,8 @@ static int64_t pool_remainder(struct cpu_sampler *sampler, struct cpu_thread *th
     int64_t interval_ns = sampler->options.interval_ns;
     int64_t remainder_ns = thread->latest_ns - thread->reported_ns;
     thread->reported_ns = thread->latest_ns;
-    if ((sampler->rounded_off_ns += remainder_ns) < interval_ns || remainder_ns <= 0)
+    int64_t pooled_ns = atomic_fetch_add(&sampler->rounded_off_ns, remainder_ns) + remainder_ns;
+    if (pooled_ns < interval_ns || remainder_ns <= 0)
         return 0;
     sampler->rounded_off_ns -= interval_ns;
     return 1;

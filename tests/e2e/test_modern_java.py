@@ -7,7 +7,7 @@ from support import jvm, stacks
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("modern java")]
 
 FROZEN = "[broken: frozen frames]"
-# The JVM's debug data may put an instruction of an inlined method under the wrong copy of its caller.
+# The JVM's debug data may put an inlined instruction under the wrong copy of its caller.
 KEEP_WORK = "-XX:CompileCommand=dontinline,Virtual::work"
 ENTRY = "jdk/internal/vm/Continuation.enterSpecial"
 
