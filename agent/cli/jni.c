@@ -120,7 +120,8 @@ static void add_table(struct buffer *out, const struct jni_report *report, enum 
         }
         if (is_time)
             buffer_printf(out, "%8.2f%%",
-                          100 * (double)jni_method_own_time(method) / (double)report->total);
+                          100 * (double)jni_method_own_time(method) /
+                              (double)MAX(report->total, 1));
         for (enum jni_measure measure = first; measure < end; measure++)
             buffer_printf(out, "%*s", widths[measure],
                           widths[measure] ? cell(&text, report, method, measure) : "");

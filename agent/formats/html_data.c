@@ -136,7 +136,8 @@ static void add_code(struct writer *writer, const struct label_style *style) {
         uint32_t name = text_id(writer, module->name);
         uint32_t path = text_id(writer, module->path);
         ADD_ROW(writer, name, path, text_id(writer, module->build_id), module->is_system,
-                module->is_jvm, (int64_t)module->start, (int64_t)module->end);
+                module->is_jvm, (int64_t)module->start, (int64_t)module->end,
+                (int64_t)module->start_offset);
     }
     begin_table(writer, "functions");
     for (uint32_t id = 0; next_kept(writer, FUNCTIONS, &id);) {

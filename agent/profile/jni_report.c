@@ -209,6 +209,12 @@ static void add_samples(struct builder *builder, const bool *chosen) {
         if (report->methods.count > 0)
             add_total(builder, id, weight);
     }
+    // In a mean, all else is per run already.
+    int64_t runs = report->unit == UNIT_EVENTS ? profile_runs(profile) : 1;
+    report->total /= runs;
+    VEC_EACH (method, &report->methods)
+        for (enum jni_measure measure = 0; measure < JNI_CALLS; measure++)
+            method->values[measure] /= runs;
 }
 
 static void add_counters(struct builder *builder) {

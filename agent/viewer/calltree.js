@@ -9,6 +9,8 @@ import { grouped } from "./units.js";
 const INDENT_PIXELS = 12;
 /** How deep one click unfolds. */
 const UNFOLD_LIMIT = 200;
+/** How many rows `*` opens at once. */
+const OPEN_LIMIT = 100000;
 
 /** @typedef {import("./tree.js").Branch} Call */
 
@@ -42,6 +44,16 @@ export class CallTree {
     }
   }
 
+  /** @param {Call} top */
+  unfoldAll(top) {
+    const calls = [top];
+    for (let at = 0; at < calls.length && calls.length < OPEN_LIMIT; at++) {
+      this.open.add(calls[at]);
+      for (const child of this.scene.tree.children(calls[at])) calls.push(child);
+    }
+    this.show();
+  }
+
   /** @param {Call} call */
   toggle(call) {
     if (!this.open.delete(call)) this.unfold(call);
@@ -73,6 +85,7 @@ export class CallTree {
     const focus = tree.follow(scene.state.get("zoom"));
     this.memo.of([focus], () => {
       this.open.clear();
+      this.grid.current = undefined;
       this.unfold(focus);
     });
     const rows = [];
@@ -97,6 +110,10 @@ export class CallTree {
   onKey(key) {
     const { grid } = this;
     const call = grid.current;
+    if (key === "*" && grid.rows.length > 0) {
+      this.unfoldAll(call ?? grid.rows[0]);
+      return true;
+    }
     if (!call || (key !== "ArrowLeft" && key !== "ArrowRight")) return grid.onKey(key);
     if (this.open.has(call) === (key === "ArrowLeft")) this.toggle(call);
     else if (key === "ArrowRight") grid.onKey("ArrowDown");

@@ -93,7 +93,7 @@ export class Profile {
     this.names = data.labels.slice();
     this.javaName = this.names.push("[Java]") - 1;
 
-    const libraries = readRows(data.modules, 7, ([name]) => strings[name]);
+    const libraries = readRows(data.modules, 8, ([name]) => strings[name]);
     const functionModules = readTable(data.functions, 6)[3];
     const [frameFunction, kind, line, , file, name] = readTable(data.frames, 6);
     const kinds = data.kinds.map(kindNamed);
@@ -128,6 +128,8 @@ export class Profile {
     this.totals = { event: new Int32Array(event), thread: new Int32Array(thread), labels: new Int32Array(labels), stack: new Int32Array(stack), count, weight };
     this.moments = this.readMoments();
     this.counters = readRows(data.counters, 4, ([group, subject, title, value]) => ({ group: strings[group], subject: strings[subject], name: strings[title], value })).slice(1);
+    /** Of a mean. Time, bytes and counters are per run already, but not samples and other events. */
+    this.runCount = Math.max(1, this.counters.find(({ group }) => group === "mean")?.value ?? 1);
   }
 
   /** @param {string} text */

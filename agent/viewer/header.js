@@ -56,6 +56,7 @@ export class Header {
     const isPeriodic = event.interval > (event.unit === UNIT.events ? 1 : 0);
     const facts = [
       runs && `means of ${counted(runs.beforeCount, "run")} before and ${counted(runs.afterCount, "run")} after`,
+      profile.runCount > 1 && `amounts per run, of ${profile.runCount}`,
       data.command,
       data.pid && `pid ${data.pid}`,
       data.jvmVersion && `JVM ${data.jvmVersion}`,

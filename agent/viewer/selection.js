@@ -1,5 +1,6 @@
 // The samples that the selectors and the timeline let through.
 import { KIND } from "./kinds.js";
+import { UNIT } from "./units.js";
 
 export const NO_LABEL = "(none)";
 
@@ -36,6 +37,9 @@ export class Chosen {
       this.byCount &&= totals.weight[id] <= 0;
     }
 
+    /** What to divide a weight by, for one run's part of it. */
+    this.divisor = this.byCount || profile.events[choice.event].unit === UNIT.events ? profile.runCount : 1;
+
     const { count, weight } = choice.slots ? this.within(choice.slots) : totals;
     /** @type {number[]} */
     const ids = [];
@@ -52,7 +56,7 @@ export class Chosen {
     this.allValue = 0;
     this.total.forEach((id, item) => {
       this.allSamples += this.samples[item] = count[id];
-      this.weight[item] = this.byCount ? count[id] : Math.max(0, weight[id]);
+      this.weight[item] = (this.byCount ? count[id] : Math.max(0, weight[id])) / this.divisor;
       this.allValue += this.value[item] = this.weight[item] * (runs?.shareOf(this.run[item], choice.widths) ?? 1);
     });
 

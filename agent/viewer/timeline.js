@@ -75,7 +75,7 @@ export class Timeline {
       const total = moments.total[id];
       if (chosen.passes[total]) sums[moments.slot[id] * BAND_COLOURS.length + bands[total]] += values[id];
     }
-    return sums.map((sum) => Math.max(0, sum));
+    return sums.map((sum) => Math.max(0, sum) / chosen.divisor);
   }
 
   show() {

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import pages, stacks
-from support.pages import Frame, hover, number, point, table
+from support.pages import Frame, hover, number, panel, point, table
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -72,6 +72,12 @@ def file(tmp_path_factory):
     return PROFILE.page(tmp_path_factory.mktemp("views") / "page.html")
 
 
+def collapsed(options):
+    """Without the suffix that only collapsed stacks give to an allocated class."""
+    suffix = "_[i]" if "alloc" in options else ""
+    return stacks.mapped(PROFILE.collapsed(options), lambda s: [f.removesuffix(suffix) for f in s])
+
+
 def functions_of(found):
     """Self and total samples by name."""
     names = {name for stack in found for name in stack}
@@ -94,13 +100,12 @@ def prefixes(found):
 
 def unfolded_tree(page):
     """Opens every row, and gives the samples of each path."""
-    page.set_viewport_size({"width": 1300, "height": 5000})
+    page.set_viewport_size({"width": 1300, "height": 3000})
     rows = page.evaluate(
         """() => {
             dispatchEvent(new Event('resize'));
-            const all = selector => [...document.querySelectorAll('#tree ' + selector)];
-            for (let next; (next = all('.handle').find(h => h.textContent == '▸')); ) next.click();
-            return all('.lines .line').map(line => [
+            dispatchEvent(new KeyboardEvent('keydown', {key: '*'}));
+            return [...document.querySelectorAll('#tree .lines .line')].map(line => [
                 parseInt(line.querySelector('.handle').style.marginLeft) / 12,
                 line.querySelector('.name').title, line.lastChild.previousSibling.textContent]);
         }"""
@@ -133,7 +138,7 @@ def test_call_tree_equals_collapsed_under_each_display_option(show, tmp_path):
     cases += ["include=lz::*,exclude=worker,by=*,threads", "by=stage,reverse,label=process=driver"]
     for at, options in enumerate([*cases, "show=alloc,simple"]):
         page = show(PROFILE.page(tmp_path / f"{at}.html", options, "tree"))
-        assert unfolded_tree(page) == prefixes(PROFILE.collapsed(options)), options
+        assert unfolded_tree(page) == prefixes(collapsed(options)), options
 
 
 def test_switches_change_the_stacks(show, file):
@@ -174,7 +179,7 @@ def test_selectors_choose_samples(show, file):
         page.select_option(f"[name='{menu}']", "")
     page.select_option("[name='label.stage']", "scan")
     page.select_option("[name=event]", "alloc")
-    assert listed(page) == functions_of(PROFILE.collapsed("show=alloc"))
+    assert listed(page) == functions_of(collapsed("show=alloc"))
     assert table(page, "#functions")[0]["Self"] == "75.00%"
 
 
@@ -210,14 +215,6 @@ def test_table_sorts_and_a_search_narrows_it(show, file):
     matched = stacks.where(found, lambda s: {"lz::pack", "app/Tree.walk"} & set(s))
     share = stacks.total(matched) / stacks.total(found)
     expect(page.locator("#matched")).to_have_text(f"Matched {share:.2%}")
-
-
-def panel(page, part):
-    items = page.eval_on_selector_all(
-        f"#{part} li",
-        "all => all.map(li => [li.querySelector('.name').title, li.children[1].textContent])",
-    )
-    return {name: number(count) for name, count in items}
 
 
 def tally(found, keys_of):
@@ -268,6 +265,11 @@ def test_keys_walk_zoom_and_examine(show, file):
     assert hover(page, 0.01, 2) == "app/Codec.pack"
     page.keyboard.type("/vfs\n")
     assert page.inner_text("#tooltip-name") == "vfs_write_[k]"
+    page.keyboard.press("2")
+    page.click("#tree .handle")
+    assert [row["Function"] for row in table(page, "#tree")] == ["app/Main.run"]
+    page.keyboard.press("ArrowRight")
+    assert len(table(page, "#tree")) > 2
     page.keyboard.press("3")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
@@ -300,57 +302,6 @@ def test_a_nonsensical_address_still_shows_the_profile(show, file):
     expect(page.locator("#empty")).to_have_text("No sample fits this choice.")
 
 
-def test_all_texts_stay_text(show, tmp_path):
-    text = "</script><!--<img id=x src=x onerror=alert(1)>\"';\n\\u0041&amp;\udcff"
-    shown = text.replace("\udcff", "\ufffd")
-    profile = pages.Profile(**{"cpu": "ns", text: "bytes"})
-    stack = [Frame("c2", f"{text}.m", modifiers=0x100), Frame("native", text, 1, text)]
-    profile.sample(stack, thread=(1, text), **{text: text})
-    profile.sample(stack, thread=(2, "other"))
-    profile.add("counter", "trace", text, "calls", 1)
-    profile.add("counter", "jni", text, "global_refs_kept", 100)
-    page = show(profile.page(tmp_path / "page.html", f"title={text}"))
-    assert page.text_content("#title") == shown
-    assert page.locator("option", has_text="<img id=x").count() == 6
-    page.mouse.click(*point(page, 0.5, 2), button="right")
-    assert page.text_content("#details-name") == shown
-    assert panel(page, "lines") == {f"{shown}:1": 2}
-    for key, view in zip("2345", ("#tree", "#functions", "#jni", "#latency"), strict=True):
-        page.keyboard.press(key)
-        assert shown in page.text_content(view)
-    assert page.locator("#x").count() == 0
-
-
-def test_long_names_are_shortened_and_whole_on_hover(show, tmp_path):
-    long = "some_long_module::" * 3
-    names = {
-        f"<{long}Join<{long}T> as {long}Stream>::poll_next": "Join::poll_next",
-        f"{long}{long}drive::{{{{closure}}}}": "some_long_module::drive::{{closure}}",
-        f"std::map<{long}K, {long}V>::operator<<": "std::map<…>::operator<<",
-        f"{'package/' * 12}Class.method": f"{'p/' * 12}Class.method",
-    }
-    profile = pages.Profile(cpu="ns")
-    for name in names:
-        profile.sample([Frame("native", name)])
-    page = show(profile.page(tmp_path / "page.html"), "view=functions")
-    cells = page.eval_on_selector_all(".name", "all => all.map(e => [e.title, e.textContent])")
-    assert {
-        name: text.removeprefix(long).replace("Join<…>", "Join") for name, text in cells
-    } == names
-
-
-def test_latency_histogram(show, tmp_path):
-    profile = pages.Profile(cpu="ns")
-    counters = {"calls": 100, "total_ns": 200_000, "under_1024_ns": 98, "under_4096_ns": 2}
-    for name, value in counters.items():
-        profile.add("counter", "trace", "compress", name, value)
-    page = show(profile.page(tmp_path / "page.html"))
-    page.get_by_role("tab", name="Latency").click()
-    facts = "100 calls · 200 µs in all · mean 2 µs · median under 1.02 µs · 99% under 4.1 µs"
-    expect(page.locator("#latency p")).to_have_text(facts)
-    assert page.locator(".histogram li > :nth-child(2)").all_inner_texts()[1:] == ["98", "0", "2"]
-
-
 def test_jni_view_splits_a_methods_time(show, file):
     page = show(file, "view=jni")
     found = stacks.containing(PROFILE.collapsed(), "app/Codec.pack")
@@ -360,33 +311,3 @@ def test_jni_view_splits_a_methods_time(show, file):
     assert row["Native method"] == "app/Codec.pack"
     parts = [row[title] for title in ("Native code", "JNI functions", "Back in Java")]
     assert parts == [f"{ms} ms" for ms in (stacks.total(found) - back - in_jni, in_jni, back)]
-
-
-def test_comparison_gives_means_and_marks_noise(show, tmp_path):
-    runs = {
-        # For three runs a side with equal spread, t must pass 2.776. These give 2.45 and 3.67.
-        "noisy": ([99, 100, 101], [101, 102, 103]),
-        "slower": ([99, 100, 101], [102, 103, 104]),
-        "gone": ([50, 50, 50], [0, 0, 0]),
-        "rare": ([0, 0, 0], [0, 0, 90]),
-    }
-    profile = pages.Profile(cpu="ns")
-    for name, sides in runs.items():
-        for side, counts in zip(("before", "after"), sides, strict=True):
-            for run, count in enumerate(counts):
-                stack = [Frame("native", "main"), Frame("native", name)]
-                profile.sample(stack, count, side=side, run=run)
-    page = show(profile.page(tmp_path / "diff.html", form="diff"))
-    expect(page.locator("#process")).to_contain_text("3 runs before and 3 runs after")
-    assert hover(page, 0.05, 2) == "gone"
-    expect(page.locator("#tooltip-detail")).to_contain_text("50 ms → 0 ns · −50 ms (−100.0%)")
-    page.select_option("#widths", "after")
-    assert hover(page, 0.05, 2) == "noisy"
-    page.get_by_role("tab", name="Functions").click()
-    assert [(row["Function"], row["Self change"]) for row in table(page, "#functions")] == [
-        ("gone", "−50 ms (−100.0%)"),
-        ("slower", "+3 ms (+3.0%)"),
-        ("main", "no change"),
-        ("rare", "+30 ms (new, within noise)"),
-        ("noisy", "+2 ms (+2.0%, within noise)"),
-    ]

@@ -105,3 +105,12 @@ def table(page, selector):
 
 def number(text):
     return int(text.replace(",", ""))
+
+
+def panel(page, part):
+    """A list in the panel about a function: samples by name."""
+    items = page.eval_on_selector_all(
+        f"#{part} li",
+        "all => all.map(li => [li.querySelector('.name').title, li.children[1].textContent])",
+    )
+    return {name: number(count) for name, count in items}

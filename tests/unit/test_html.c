@@ -23,6 +23,7 @@ static void add_random_code(struct profile *profile, uint64_t *seed) {
     module.build_id = pick_text(profile, seed);
     module.is_system = pick(seed, 2);
     module.start = hash_word(++*seed);
+    module.start_offset = module.start >> 40;
     struct profile_function function = {.name = pick_text(profile, seed)};
     function.class_name = pick_text(profile, seed);
     function.module = pick(seed, 2) ? profile_add_module(profile, module) : 0;
@@ -102,6 +103,8 @@ START_TEST(a_page_gives_its_profile_back) {
     options.view.event = "alloc";
     options.total = options.view.vm_frames = true;
     assert_same(collapsed_render, &profile, &options, &copy, &options);
+    VEC_EACH (module, &copy.modules.list)
+        ck_assert_uint_eq(module->start_offset, module->start >> 40);
     ck_assert_int_eq(copy.start_epoch_ns, profile.start_epoch_ns);
     ck_assert_int_eq(*profile_counter(&copy, "jni", texts[5], "calls"), INT64_MAX);
 }

@@ -10,7 +10,7 @@ enum {
     MEMBER_LIMIT = 64,
     EVENT_LIMIT = 4096,
     LABEL_LIMIT = 256, // in one set
-    WIDEST_ROW = 7
+    WIDEST_ROW = 8
 };
 
 // In the order in which they use each other.
@@ -146,7 +146,8 @@ static uint32_t take_module(struct reader *reader, const int64_t *row) {
                                     .is_system = row[3] != 0,
                                     .is_jvm = row[4] != 0,
                                     .start = (uint64_t)row[5],
-                                    .end = (uint64_t)row[6]};
+                                    .end = (uint64_t)row[6],
+                                    .start_offset = (uint64_t)row[7]};
     return profile_add_module(reader->profile, module);
 }
 
@@ -253,7 +254,7 @@ static const struct {
     size_t width;
     uint32_t (*take)(struct reader *reader, const int64_t *row);
 } tables[TABLE_COUNT] = {
-    [MODULES] = {"modules", 7, take_module},  [FUNCTIONS] = {"functions", 6, take_function},
+    [MODULES] = {"modules", 8, take_module},  [FUNCTIONS] = {"functions", 6, take_function},
     [FRAMES] = {"frames", 6, take_frame},     [STACKS] = {"stacks", 2, take_stack},
     [THREADS] = {"threads", 4, take_thread},  [EVENTS] = {"events", 4, take_event},
     [LABELS] = {"labelSets", 3, take_labels}, [TOTALS] = {"totals", 6, take_total},
