@@ -6,7 +6,8 @@ import java.nio.file.Paths;
  * Calls native functions a known number of times, and checks what they return. The libraries are in
  * java-test/traced.
  *
- * <p>With the argument "methods" it calls only its native methods, until they are compiled.
+ * <p>With the argument "methods" it calls only its native methods, until they are compiled. With
+ * "cost" and a number, it prints the CPU nanoseconds of one of that many short calls.
  */
 public final class Traced {
     private Traced() {}
@@ -24,6 +25,8 @@ public final class Traced {
     static native void once();
 
     static native void quick();
+
+    static native long cost(int calls);
 
     static native long tail(long us);
 
@@ -60,6 +63,11 @@ public final class Traced {
 
     public static void main(String[] args) throws Exception {
         Workload.load("traced");
+        if (args.length > 1) {
+            int calls = Integer.parseInt(args[1]);
+            System.out.println((double)cost(calls) / calls);
+            return;
+        }
         if (args.length > 0) {
             for (int i = 0; i < 1000; i++) {
                 callMethods();

@@ -16,7 +16,7 @@ public final class TracedRestarts {
         while (running) {
             Traced.quick();
             Traced.callMethods();
-            Traced.tail(200);
+            Traced.tail(10000);
         }
     }
 

@@ -183,6 +183,13 @@ JNIEXPORT void JNICALL Java_Traced_quick(JNIEnv *env, jclass owner) {
     CHECK(engine::Stage<1>::step(1) == 2 && engine::Stage<2>::step(1) == 3);
 }
 
+JNIEXPORT jlong JNICALL Java_Traced_cost(JNIEnv *env, jclass owner, jint calls) {
+    int64_t start = thread_cpu_ns();
+    for (int i = 0; i < calls; i++)
+        shape_cold(0);
+    return thread_cpu_ns() - start;
+}
+
 JNIEXPORT jlong JNICALL Java_Traced_tail(JNIEnv *env, jclass owner, jlong us) {
     return lib_wait(us);
 }

@@ -275,13 +275,25 @@ def test_a_pattern_without_a_match_still_gives_files(box):
     assert "trace=no_such_* matched nothing" in run.read("a.txt")
 
 
+def restart(box, times, options, privilege):
+    classes = f"{box.workloads}/classes:{box.build}/jar/straddle.jar"
+    arguments = ["-cp", classes, "TracedRestarts", times, options]
+    return box.java("", *arguments, privilege=privilege, timeout=300)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("privilege", ["root", "user"])
 def test_a_hundred_starts_and_stops_under_load(box, privilege):
     patterns = ["lib_throw", "lib_jump", "lib_block", "shape_tail_*", "Traced$Inner.*", "lib_wait"]
-    classes = f"{box.workloads}/classes:{box.build}/jar/straddle.jar"
     options = ",".join(f"trace={pattern}" for pattern in patterns) + ",loglevel=none"
-    arguments = ["-cp", classes, "TracedRestarts", 100, options]
-    run = box.java("", *arguments, privilege=privilege, timeout=300)
+    run = restart(box, 100, options, privilege)
     samples = list(map(int, run.stdout.split()))
     assert len(samples) == 100 and min(samples) >= 20
+
+
+@pytest.mark.parametrize("privilege", ["root", "user"])
+def test_a_method_that_was_bound_before_needs_uprobes(box, privilege):
+    run = restart(box, 1, "trace=Traced.quick", privilege)
+    assert (int(run.stdout) > 0) == (privilege == "root")
+    note = "left out Traced.quick: a thunk needs the JVM to bind the method during a recording"
+    assert (note in run.stderr) == (privilege == "user")
