@@ -194,15 +194,19 @@ JNIEXPORT jlong JNICALL Java_Traced_tail(JNIEnv *env, jclass owner, jlong us) {
     return lib_wait(us);
 }
 
-JNIEXPORT jdouble JNICALL Java_Traced_00024Inner_wide_1call(
-    JNIEnv *env, jclass owner, jint a, jlong b, jint c, jlong d, jint e, jlong f, jint g, jdouble h,
-    jdouble i, jdouble j, jdouble k, jdouble l, jdouble m, jdouble n, jdouble o, jfloat p,
-    jintArray q) {
-    return (jdouble)(a + 2 * b + 3L * c + 4 * d + 5L * e + 6 * f + 7L * g) + 8 * h + 9 * i + 10 * j +
-           11 * k + 12 * l + 13 * m + 14 * n + 15 * o + 16 * p + 17 * env->GetArrayLength(q);
+JNIEXPORT jdouble JNICALL Java_Traced_00024Inner_wide_1call(JNIEnv *env, jclass owner, jint a,
+                                                            jlong b, jint c, jlong d, jint e,
+                                                            jlong f, jint g, jdouble h, jdouble i,
+                                                            jdouble j, jdouble k, jdouble l,
+                                                            jdouble m, jdouble n, jdouble o,
+                                                            jfloat p, jintArray q) {
+    return (jdouble)(a + 2 * b + 3L * c + 4 * d + 5L * e + 6 * f + 7L * g) + 8 * h + 9 * i +
+           10 * j + 11 * k + 12 * l + 13 * m + 14 * n + 15 * o + 16 * p +
+           17 * env->GetArrayLength(q);
 }
 
-JNIEXPORT void JNICALL Java_Traced_plugin(JNIEnv *env, jclass owner, jstring path, jboolean remove) {
+JNIEXPORT void JNICALL Java_Traced_plugin(JNIEnv *env, jclass owner, jstring path,
+                                          jboolean remove) {
     const char *name = env->GetStringUTFChars(path, nullptr);
     void *library = dlopen(name, RTLD_LAZY);
     CHECK(library && (!remove || unlink(name) == 0));

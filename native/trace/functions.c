@@ -93,14 +93,14 @@ bool functions_find(found_functions *found, const struct elf_file *file, uint32_
                 idmap_put(&cold_parts, key, (uint32_t)reader.symbol.st_value);
             continue;
         }
-        struct found_function function = {
-            .address = reader.symbol.st_value,
-            .size = reader.symbol.st_size,
-            .cold_address = key, // until all parts are known
-            .pattern = pattern,
-            .is_indirect = ELF64_ST_TYPE(reader.symbol.st_info) == STT_GNU_IFUNC,
-            .is_method = strncmp(symbol, "Java_", 5) == 0,
-            .name = strdup(buffer_text(&name))};
+        struct found_function function = {.address = reader.symbol.st_value,
+                                          .size = reader.symbol.st_size,
+                                          .cold_address = key, // until all parts are known
+                                          .pattern = pattern,
+                                          .is_indirect =
+                                              ELF64_ST_TYPE(reader.symbol.st_info) == STT_GNU_IFUNC,
+                                          .is_method = strncmp(symbol, "Java_", 5) == 0,
+                                          .name = strdup(buffer_text(&name))};
         if (!function.name || !VEC_PUSH(found, function))
             free(function.name);
     }

@@ -125,7 +125,8 @@ static bool prepare(struct probes *probes, struct error *error) {
     if (program < 0 && (errno == EPERM || errno == EACCES))
         return error_set(error, "uprobes need root, or CAP_SYS_ADMIN");
     if (program < 0)
-        return error_set(error, "uprobes need the BPF of Linux 5.12 or later (%s)", strerror(errno));
+        return error_set(error, "uprobes need the BPF of Linux 5.12 or later (%s)",
+                         strerror(errno));
     if (has_links())
         probes->program = handle_of(program, false);
     else
@@ -228,7 +229,8 @@ bool probes_attach(struct probes *probes, const char *path, const struct elf_fil
     };
     if (!is_done)
         error_set(error, "the kernel refuses the probes (%s)",
-                  errno == KERNEL_ENOTSUPP ? "it cannot step over an instruction" : strerror(errno));
+                  errno == KERNEL_ENOTSUPP ? "it cannot step over an instruction"
+                                           : strerror(errno));
     probes->attached += made.count;
     for (; is_done && made.count > 0; made.count--)
         handles->items[handles->count++] = made.items[made.count - 1];

@@ -31,7 +31,8 @@ uint32_t tracer_function(struct tracer *tracer, uint32_t request, const char *na
 void tracer_declare(struct tracer *tracer, uint32_t id, const char *engine) {
     struct traced_function *function = &tracer->functions[id];
     if (!function->is_declared)
-        tracer->setup.declare(tracer->setup.argument, id, function->name, function->request, engine);
+        tracer->setup.declare(tracer->setup.argument, id, function->name, function->request,
+                              engine);
     function->is_declared = true;
 }
 
@@ -166,10 +167,11 @@ static void report_function(struct tracer *tracer, uint32_t id, struct trace_rea
     gain.untimed = tracer->client.untimed[id] - function->reported_untimed;
     function->reported_untimed += gain.untimed;
     if (gain.untimed > 0)
-        tracer_note(tracer, LOG_WARN,
-                    "some calls of %s are counted as `untimed`: their caller has no unwind data, or "
-                    "a frame of more than %d KiB, so a thunk cannot pass its arguments on",
-                    function->name, THUNK_LONGEST_COPY >> 10);
+        tracer_note(
+            tracer, LOG_WARN,
+            "some calls of %s are counted as `untimed`: their caller has no unwind data, or "
+            "a frame of more than %d KiB, so a thunk cannot pass its arguments on",
+            function->name, THUNK_LONGEST_COPY >> 10);
     reader.gained(reader.argument, &gain);
 }
 
@@ -177,9 +179,8 @@ void tracer_report(struct tracer *tracer, struct trace_reader reader) {
     SCOPED_LOCK(&lock);
     struct probe_table *table = tracer->probes.table;
     if (table && table->raised != table->taken)
-        probe_table_give_up(table, tracer->is_halted
-                                       ? INT64_MAX
-                                       : clock_ns(CLOCK_MONOTONIC) - LONGEST_DELIVERY_NS);
+        probe_table_give_up(
+            table, tracer->is_halted ? INT64_MAX : clock_ns(CLOCK_MONOTONIC) - LONGEST_DELIVERY_NS);
     for (uint32_t id = 0; id < tracer->function_count; id++)
         if (tracer->functions[id].is_reached)
             report_function(tracer, id, reader);

@@ -37,10 +37,11 @@ static bool is_system(const struct image *image, const struct dl_phdr_info *info
 }
 
 static void note_refusal(const struct probing *probing, const char *name, const char *reason) {
-    tracer_note(probing->tracer, LOG_WARN,
-                "%.300s in %s has no uprobe, because %s; only calls through an import table or a JNI "
-                "binding are timed",
-                name, probing->image->name, reason);
+    tracer_note(
+        probing->tracer, LOG_WARN,
+        "%.300s in %s has no uprobe, because %s; only calls through an import table or a JNI "
+        "binding are timed",
+        name, probing->image->name, reason);
 }
 
 // A thunk also sees the end of a tail call that probes cannot follow.
@@ -106,9 +107,8 @@ static void attach(const struct probing *probing, const site_list *sites) {
     probe_handles *handles = &probing->library->probes;
     const struct elf_file *file = probing->source.file;
     struct error error;
-    bool has_all =
-        sites->count == 0 ||
-        probes_attach(probes, probing->path, file, sites->items, sites->count, handles, &error);
+    bool has_all = sites->count == 0 || probes_attach(probes, probing->path, file, sites->items,
+                                                      sites->count, handles, &error);
     for (size_t start = 0, end = 0; start < sites->count; start = end) {
         uint32_t id = sites->items[start].function;
         while (end < sites->count && sites->items[end].function == id)

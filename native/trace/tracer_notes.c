@@ -49,15 +49,27 @@ static bool is_reached(const struct tracer *tracer, const char *name) {
     return false;
 }
 
+static bool has_idle_functions_only(const struct tracer *tracer, uint32_t request) {
+    bool has_any = false;
+    for (uint32_t id = 0; id < tracer->function_count; id++) {
+        const struct traced_function *function = &tracer->functions[id];
+        if (function->request == request && function->reported.calls > 0)
+            return false;
+        has_any |= function->request == request && function->is_reached;
+    }
+    return has_any;
+}
+
 static void add_reason(const struct tracer *tracer, const char *example, struct buffer *note) {
     if (tracer->function_count == TRACE_FUNCTION_LIMIT) {
         buffer_printf(note, "at most %d functions can be traced at once", TRACE_FUNCTION_LIMIT);
         return;
     }
     bool is_method = strncmp(example, "Java_", 5) == 0 || strchr(example, '.');
-    buffer_add_text(note, is_method ? "a thunk needs the JVM to bind the method during a recording, "
-                                      "which it does before the first call"
-                                    : "a thunk needs an import that is safe to replace");
+    buffer_add_text(note, is_method
+                              ? "a thunk needs the JVM to bind the method during a recording, "
+                                "which it does before the first call"
+                              : "a thunk needs an import that is safe to replace");
     buffer_printf(note, ", and %s",
                   tracer->probes.table ? "there is no uprobe" : tracer->why_no_probes.message);
 }
@@ -80,18 +92,22 @@ static void note_request(struct tracer *tracer, uint32_t request) {
     }
     note.size = 0;
     if (matched == 0) {
-        buffer_printf(&note, "trace=%s matched nothing: %s", pattern,
-                      tracer->patterns[request].may_be_java
-                          ? "no library has the method's Java_ symbol, and the JVM bound no such "
-                            "native method during the recording"
-                          : "no loaded library has such a symbol; the function may be inlined or "
-                            "stripped, and a C++ or Rust name needs its namespace, or `*::` for it");
+        buffer_printf(
+            &note, "trace=%s matched nothing: %s", pattern,
+            tracer->patterns[request].may_be_java
+                ? "no library has the method's Java_ symbol, and the JVM bound no such "
+                  "native method during the recording"
+                : "no loaded library has such a symbol; the function may be inlined or "
+                  "stripped, and a C++ or Rust name needs its namespace, or `*::` for it");
     } else if (left_out > 0) {
         buffer_printf(&note, "trace=%s left out %s", pattern, example);
         if (left_out > 1)
             buffer_printf(&note, " and %zu more", left_out - 1);
         buffer_add_text(&note, ": ");
         add_reason(tracer, example, &note);
+    } else if (!tracer->patterns[request].is_exact && has_idle_functions_only(tracer, request)) {
+        buffer_printf(&note, "trace=%s matched %zu function%s, but no call returned", pattern,
+                      matched, matched == 1 ? "" : "s");
     }
     if (note.size > 0)
         add_note(tracer, LOG_WARN, buffer_text(&note));

@@ -104,7 +104,8 @@ static int take_owner(struct dl_phdr_info *info, size_t size, void *argument) {
 static bool is_unbound(const struct dl_phdr_info *info, const Elf64_Sym *symbol,
                        const void *target) {
     return dynamic_segment_at(info, (uintptr_t)target) &&
-           (symbol->st_shndx == SHN_UNDEF || (uintptr_t)target != info->dlpi_addr + symbol->st_value);
+           (symbol->st_shndx == SHN_UNDEF ||
+            (uintptr_t)target != info->dlpi_addr + symbol->st_value);
 }
 
 static void take_import(void *argument, const char *symbol_name, const Elf64_Sym *symbol,
@@ -133,8 +134,7 @@ static void take_import(void *argument, const char *symbol_name, const Elf64_Sym
     if (!tracer_found_at(tracer, wanted.target))
         dl_iterate_phdr(take_owner, &(struct owner_search){tracer, wanted.target});
     const struct found_function *found = tracer_found_at(tracer, wanted.target);
-    const char *name = found ? found->name : buffer_text(&visit->name);
-    request = found ? found->pattern : request;
+    const char *name = buffer_text(&visit->name);
     tracer_note_match(tracer, request, name);
     uint32_t id = tracer_function(tracer, request, name);
     if (id == NO_FUNCTION || (found ? found->is_probed : tracer->functions[id].is_probed))
@@ -144,7 +144,7 @@ static void take_import(void *argument, const char *symbol_name, const Elf64_Sym
         tracer_note(tracer, LOG_WARN, "%.300s gets no thunk, because %s", name, danger);
         return;
     }
-    activate(tracer, &wanted, &thunk, id, found);
+    activate(tracer, &wanted, &thunk, id, found && strcmp(found->name, name) == 0);
     if (thunk && *import != thunk_address(thunk))
         imports_write(visit->info, import, thunk_address(thunk));
 }

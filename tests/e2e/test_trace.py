@@ -270,7 +270,9 @@ def test_beside_other_events_and_their_hooks(box):
 
 
 def test_a_pattern_without_a_match_still_gives_files(box):
-    run = box.profile("trace=no_such_*,file=a.jfr,file=a.html,file=a.txt", "Traced", "methods")
+    options = "trace=no_such_*,trace=lib_j*,file=a.jfr,file=a.html,file=a.txt"
+    run = box.profile(options, "Traced", "methods")
+    assert "trace=lib_j* matched 1 function, but no call returned" in run.stderr
     assert not run.stacks
     assert "trace=no_such_* matched nothing" in run.read("a.txt")
 

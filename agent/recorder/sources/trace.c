@@ -24,17 +24,24 @@ static bool is_wanted(const struct event_options *options) {
 static void declare(void *argument, uint32_t function, const char *name, size_t request,
                     const char *engine) {
     struct trace_source *source = argument;
+    const struct event_request *asked = source->events[request];
+    struct store *store = source->samples.collector->store;
     AUTO_BUFFER struct buffer event = {0};
     buffer_printf(&event, "trace:%s", name);
-    source->samples.functions[function].name =
-        store_add_text(source->samples.collector->store, name, strlen(name));
-    source->samples.functions[function].event = source_add_event(
-        source->setup, source->events[request], buffer_text(&event), UNIT_NANOSECONDS, engine);
+    source->samples.functions[function].name = store_add_text(store, name, strlen(name));
+    source->samples.functions[function].description =
+        (struct store_event){.name = store_add_text(store, buffer_text(&event), event.size),
+                             .unit = UNIT_NANOSECONDS,
+                             .engine = store_add_text(store, engine, strlen(engine)),
+                             .interval = asked->interval,
+                             .order = (uint32_t)(asked - source->setup->options->requests)};
+    if (!strchr(asked->name, '*'))
+        trace_samples_event(&source->samples, function);
 }
 
 static void add_to_counter(struct profile *profile, const char *function, const char *name,
                            int64_t gain) {
-    int64_t *counter = profile_counter(profile, "trace", function, name);
+    int64_t *counter = gain ? profile_counter(profile, "trace", function, name) : NULL;
     if (counter)
         *counter += gain;
 }
@@ -45,10 +52,8 @@ static void on_gain(void *argument, const struct trace_gain *gain) {
     const struct tally *tally = &gain->tally;
     add_to_counter(profile, gain->name, "calls", tally->calls);
     add_to_counter(profile, gain->name, "total_ns", tally->total_ns);
-    if (tally->entries > 0)
-        add_to_counter(profile, gain->name, "unfinished", tally->entries);
-    if (gain->untimed > 0)
-        add_to_counter(profile, gain->name, "untimed", gain->untimed);
+    add_to_counter(profile, gain->name, "unfinished", tally->entries);
+    add_to_counter(profile, gain->name, "untimed", gain->untimed);
     for (int i = 0; i < TALLY_BUCKETS; i++) {
         char name[32];
         if (tally->buckets[i] == 0)

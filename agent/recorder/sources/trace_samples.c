@@ -11,12 +11,20 @@ struct visit {
     struct due_call call;
 };
 
+// Two threads may both add it. The profile takes events of one name for one.
+uint32_t trace_samples_event(struct trace_samples *samples, uint32_t function) {
+    if (!samples->functions[function].event)
+        samples->functions[function].event =
+            store_add_event(samples->collector->store, samples->functions[function].description);
+    return samples->functions[function].event;
+}
+
 static void queue(struct trace_samples *samples, uint32_t function, uint32_t thread, uint32_t stack,
                   uint32_t count, int64_t total_ns) {
-    uint32_t event = samples->functions[function].event;
+    uint32_t event = trace_samples_event(samples, function);
     if (event)
-        collector_queue(samples->collector,
-                        collector_sample(samples->collector, thread, event, stack, count, total_ns));
+        collector_queue(samples->collector, collector_sample(samples->collector, thread, event,
+                                                             stack, count, total_ns));
 }
 
 static uint64_t frame_of_name(const struct trace_samples *samples, uint32_t function) {

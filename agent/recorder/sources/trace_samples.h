@@ -8,13 +8,17 @@ struct trace_samples {
     struct collector *collector;
     struct probe_table *table; // NULL without uprobes
     struct {
-        _Atomic uint32_t event;
-        _Atomic uint32_t name; // a text in the store
+        struct store_event description;
+        _Atomic uint32_t event; // 0 until it is needed: a pattern may fit many that never run
+        uint32_t name;          // a text in the store
     } functions[TRACE_FUNCTION_LIMIT];
 };
 
 // To the `struct trace_samples` whose probes may raise the signal.
 extern struct gate trace_samples_gate;
+
+// Returns the function's event, which it adds if need be; 0 if there are too many.
+uint32_t trace_samples_event(struct trace_samples *samples, uint32_t function);
 
 // For sample_signal.h.
 bool trace_samples_expect_signal(void);

@@ -183,9 +183,9 @@ static bool scan_part(struct search *search, struct eh_range part) {
             it.length > part.end - at)
             return error_set(search->error, "its code at 0x%" PRIx64 " cannot be decoded", at);
         // `movslq (table,index,4)`, or without optimisation a `cltq`.
-        bool loads_offset = it.map == 0 && it.is_wide &&
-                            ((it.opcode == 0x63 && it.is_memory && it.scale == 4) ||
-                             it.opcode == 0x98);
+        bool loads_offset =
+            it.map == 0 && it.is_wide &&
+            ((it.opcode == 0x63 && it.is_memory && it.scale == 4) || it.opcode == 0x98);
         since_table_load = loads_offset ? 0 : since_table_load + 1;
         if (!VEC_PUSH(&search->instructions, at))
             return error_set(search->error, "memory ran out");
