@@ -230,13 +230,23 @@ def test_the_other_jfr_readers_open_it(traces, module_box):
     assert jvm.run(command, traces.run.folder).stderr == ""
 
 
+def give_up_capabilities():
+    """Root then gains none at exec. For other users it fails, and changes nothing."""
+    set_securebits, no_root = 28, 1
+    ctypes.CDLL(None).prctl(set_securebits, ctypes.c_ulong(no_root), 0, 0, 0)
+
+
 @pytest.mark.parametrize("privilege", ["root", "user"])
 def test_jni_methods_interpreted_and_compiled(box, jdk, privilege):
     patterns = ["Traced$Inner.*", "registered_natively", "Java_Traced_tail"]
-    traces = record(
-        box, patterns, privilege, "-Xbatch", "-Xcheck:jni", "Traced", "methods", jdk=jdk
-    )
-    assert traces.run.stdout == ""
+    arguments = ["-Xbatch", "-Xcheck:jni", "Traced", "methods"]
+    if privilege == "root":
+        traces = record(box, patterns, privilege, *arguments, jdk=jdk)
+    else:  # another user may not reach this JDK
+        traces = record(box, patterns, None, *arguments, jdk=jdk, preexec_fn=give_up_capabilities)
+    assert traces.engines["registered_natively"] == ("uprobes" if traces.is_root else "thunks")
+    # JDK 8's launcher earns a warning by itself.
+    assert not [line for line in traces.run.stdout.splitlines() if "CallStaticObject" not in line]
     callers = ("Traced.main", "Traced.callMethods")
     wide = ("Traced$Inner.wide_call", "Java_Traced_00024Inner_wide_1call")
     assert traces.calls == {
