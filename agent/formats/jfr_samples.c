@@ -57,7 +57,7 @@ static enum jfr_carrier choose_carrier(const struct profile *profile, uint32_t i
 static void add_setting(struct buffer *out, enum jfr_type type, const char *name,
                         const char *value) {
     jfr_add_event(out, JFR_ACTIVE_SETTING,
-                  JFR_VALUES({0}, {type}, {.text = name}, {.text = value}));
+                  JFR_VALUES({0}, {jfr_type_id(type)}, {.text = name}, {.text = value}));
 }
 
 void jfr_samples_declare(struct jfr_samples *samples, struct buffer *out,
@@ -115,6 +115,15 @@ static uint32_t detail_of(const struct profile *profile, uint32_t stack) {
     return leaf->kind == FRAME_DETAIL ? profile_function(profile, leaf->function)->name : 0;
 }
 
+// A virtual thread parks without Unsafe.park, so the class tells too.
+static bool is_parked_for(const struct profile *profile, uint32_t stack) {
+    const char *class = profile_text(profile, detail_of(profile, stack));
+    uint32_t waiter = profile_stack(profile, profile_stack(profile, stack)->parent)->frame;
+    return strcmp(profile_frame_name(profile, profile_frame(profile, waiter)), "park") == 0 ||
+           strncmp(class, "java.util.concurrent.locks.", 27) == 0 ||
+           strncmp(class, "java.util.concurrent.Semaphore$", 31) == 0;
+}
+
 static bool fits(enum jfr_carrier carrier, const struct profile *profile,
                  const struct profile_sample *sample) {
     if (sample->count <= 0 || sample->count > MOST_EVENTS_FOR_A_SAMPLE || sample->weight < 0)
@@ -144,7 +153,7 @@ static void add_standard(struct jfr_samples *samples, struct buffer *out,
     uint32_t stack = jfr_constants_stack(constants, profile,
                                          has_class ? profile_stack(profile, sample->stack)->parent
                                                    : sample->stack);
-    bool is_park = strncmp(profile_text(profile, detail), "java.util.concurrent.", 21) == 0;
+    bool is_park = carrier == JFR_CARRIER_LOCK && is_parked_for(profile, sample->stack);
     enum jfr_state state =
         carrier == JFR_CARRIER_WALL ? state_of(profile, sample) : JFR_STATE_DEFAULT;
     int64_t time = sample->time_ns / samples->tick_ns;

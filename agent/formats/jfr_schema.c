@@ -231,7 +231,7 @@ void jfr_add_fields(struct buffer *out, enum jfr_type type, const union jfr_valu
 
 size_t jfr_begin_event(struct buffer *out, enum jfr_type type) {
     size_t start = out->size;
-    jfr_add_number(out, type);
+    jfr_add_number(out, (uint64_t)jfr_type_id(type));
     return start;
 }
 
@@ -284,12 +284,12 @@ static void add_element(struct tree *tree, const char *name, const char *const (
 }
 
 struct id_text {
-    char text[8];
+    char text[12];
 };
 
 static struct id_text id_text(enum jfr_type type) {
     struct id_text id;
-    snprintf(id.text, sizeof id.text, "%d", type);
+    snprintf(id.text, sizeof id.text, "%d", jfr_type_id(type));
     return id;
 }
 

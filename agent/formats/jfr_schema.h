@@ -52,6 +52,13 @@ enum jfr_type {
     JFR_TYPE_END
 };
 
+// The type's id in a file. The `jfr` tool takes an event's id to mean one type in all chunks, so
+// ours stay clear of the JDK recorder's, which jfrsync appends: those of JDK 8 to 25 are under 400
+// or over 1,100.
+static inline int jfr_type_id(enum jfr_type type) {
+    return type >= JFR_EXECUTION_SAMPLE ? 600 + (int)type : (int)type;
+}
+
 // A field takes the member that its type calls for: `number` also for a boolean, a constant's id,
 // and the length of an array.
 union jfr_value {
