@@ -100,7 +100,7 @@ def prefixes(found):
 
 def unfolded_tree(page):
     """Opens every row, and gives the samples of each path."""
-    page.set_viewport_size({"width": 1300, "height": 3000})
+    page.set_viewport_size({"width": 800, "height": 5000})
     rows = page.evaluate(
         """() => {
             dispatchEvent(new Event('resize'));

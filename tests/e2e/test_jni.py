@@ -114,6 +114,8 @@ def test_after_an_attach_all_but_the_calls_of_bound_methods_count(box, jdk):
     with subprocess.Popen(command, cwd=box.folder, **pipes) as process:
         try:
             assert process.stdout.readline() == "ready\n"
+            box.straddle("start", "--jni", process.pid)
+            box.straddle("stop", process.pid)  # the next recording finds all set up
             box.straddle("start", "--jni", "-f", "out.html", process.pid)
             assert process.communicate("\n", timeout=120)[0] == "done\n"
         finally:
