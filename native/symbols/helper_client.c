@@ -33,7 +33,6 @@ struct helper_client {
     uint64_t memory_limit;
     const struct debug_folders *folders;
 
-    uint64_t question_count;
     question_list unsent;
     question_list batches[BATCHES_IN_FLIGHT]; // oldest first, each about one image
     size_t batch_count;
@@ -263,20 +262,13 @@ void helper_client_exchange(struct helper_client *client, int64_t wait_ns) {
     }
 }
 
-bool helper_client_ask(struct helper_client *client, uint32_t image, uint64_t offset) {
-    if (!VEC_RESERVE(&client->images, image + 1) || is_hopeless(client, image) ||
-        !VEC_PUSH(&client->unsent, (struct helper_question){client->question_count, offset, image}))
-        return false;
-    client->question_count++;
-    return true;
+bool helper_client_ask(struct helper_client *client, struct helper_question question) {
+    return VEC_RESERVE(&client->images, question.image + 1) &&
+           !is_hopeless(client, question.image) && VEC_PUSH(&client->unsent, question);
 }
 
-uint64_t helper_client_questions(const struct helper_client *client) {
-    return client->question_count;
-}
-
-uint64_t helper_client_settled(const struct helper_client *client) {
-    uint64_t first = client->unsent.count ? client->unsent.items[0].number : client->question_count;
+uint64_t helper_client_first_open(const struct helper_client *client) {
+    uint64_t first = client->unsent.count ? client->unsent.items[0].number : UINT64_MAX;
     for (size_t i = 0; i < client->batch_count; i++)
         first = MIN(first, client->batches[i].items[0].number);
     return first;

@@ -8,7 +8,7 @@
 struct helper_client;
 
 struct helper_question {
-    uint64_t number; // counts from 0, in the order of asking
+    uint64_t number; // higher than that of any question before
     uint64_t offset;
     uint32_t image;
 };
@@ -35,14 +35,13 @@ struct helper_client *helper_client_create(const struct helper_client_owner *own
 void helper_client_destroy(struct helper_client *client);
 
 // Returns false if there will be no answer.
-bool helper_client_ask(struct helper_client *client, uint32_t image, uint64_t offset);
+bool helper_client_ask(struct helper_client *client, struct helper_question question);
 
 // Sends questions and passes answers on, waiting at most `wait_ns` for those that are open.
 void helper_client_exchange(struct helper_client *client, int64_t wait_ns);
 
-// The number of questions so far, and how many from the first on have been answered.
-uint64_t helper_client_questions(const struct helper_client *client);
-uint64_t helper_client_settled(const struct helper_client *client);
+// The number of the oldest question without an answer, or UINT64_MAX.
+uint64_t helper_client_first_open(const struct helper_client *client);
 
 // Lets the helper close an image.
 void helper_client_forget(struct helper_client *client, uint32_t image);

@@ -164,7 +164,7 @@ bool helper_process_start(struct helper_process *process, char *const *arguments
         return error_set(error, "cannot be started from %s: %s", arguments[0],
                          strerror(error_number));
     *process = (struct helper_process){status.st_ino, ours, launch ? pid : 0, launch};
-    ours = -1;
+    ours = -1; // NOLINT(clang-analyzer-deadcode.DeadStores): its scope guard reads it
     return true;
 }
 

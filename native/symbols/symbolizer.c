@@ -31,7 +31,9 @@ struct symbolizer {
     struct image_source source;
     struct symbolizer_options options;
     struct symbolizer_listener listener;
-    struct helper_client *helper;
+    // The second asks debuginfod, so that a slow server keeps no local file waiting.
+    struct helper_client *helpers[2];
+    uint64_t question_count;
     VEC(struct known_image *) images; // by id
     struct plain_call *call;          // in progress, or NULL
 
@@ -152,9 +154,19 @@ static void take_answer(void *self, const struct helper_question *question,
     }
 }
 
+static struct helper_client *helper_for(const struct symbolizer *symbolizer,
+                                        const struct known_image *known) {
+    return symbolizer->helpers[known->subject.flags & HELPER_ASK_SERVERS ? 1 : 0];
+}
+
 static bool ask(struct symbolizer *symbolizer, uint32_t image, uint64_t offset) {
     const struct known_image *known = get_image(symbolizer, image);
-    return known && known->subject.flags && helper_client_ask(symbolizer->helper, image, offset);
+    struct helper_question question = {symbolizer->question_count, offset, image};
+    if (!known || !known->subject.flags ||
+        !helper_client_ask(helper_for(symbolizer, known), question))
+        return false;
+    symbolizer->question_count++;
+    return true;
 }
 
 void symbolizer_ask(struct symbolizer *symbolizer, uint32_t image, uint64_t offset) {
@@ -162,15 +174,23 @@ void symbolizer_ask(struct symbolizer *symbolizer, uint32_t image, uint64_t offs
 }
 
 void symbolizer_exchange(struct symbolizer *symbolizer, int64_t wait_ns) {
-    helper_client_exchange(symbolizer->helper, wait_ns);
+    int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+    helper_client_exchange(symbolizer->helpers[1], 0);
+    helper_client_exchange(symbolizer->helpers[0], wait_ns);
+    if (wait_ns > 0)
+        helper_client_exchange(symbolizer->helpers[1],
+                               wait_ns - (clock_ns(CLOCK_MONOTONIC) - start_ns));
 }
 
 uint64_t symbolizer_questions(const struct symbolizer *symbolizer) {
-    return helper_client_questions(symbolizer->helper);
+    return symbolizer->question_count;
 }
 
 uint64_t symbolizer_settled(const struct symbolizer *symbolizer) {
-    return helper_client_settled(symbolizer->helper);
+    uint64_t settled = symbolizer->question_count;
+    for (size_t i = 0; i < ARRAY_LEN(symbolizer->helpers); i++)
+        settled = MIN(settled, helper_client_first_open(symbolizer->helpers[i]));
+    return settled;
 }
 
 static int compare_offsets(const void *left, const void *right) {
@@ -212,7 +232,7 @@ void symbolizer_forget(struct symbolizer *symbolizer, uint32_t image) {
         image < symbolizer->images.capacity ? symbolizer->images.items[image] : NULL;
     if (!known)
         return;
-    helper_client_forget(symbolizer->helper, image);
+    helper_client_forget(helper_for(symbolizer, known), image);
     image_names_deinit(&known->names);
     free(known);
     symbolizer->images.items[image] = NULL;
@@ -225,13 +245,14 @@ struct symbolizer *symbolizer_create(struct image_source source,
     if (!symbolizer)
         return NULL;
     *symbolizer = (struct symbolizer){source, *options, *listener};
-    symbolizer->helper = helper_client_create(
-        &(struct helper_client_owner){symbolizer, subject_of, take_answer, note},
-        options->memory_limit ? options->memory_limit : SYMBOLIZER_DEFAULT_MEMORY,
-        &symbolizer->options.folders);
-    if (symbolizer->helper)
+    for (size_t i = 0; i < ARRAY_LEN(symbolizer->helpers); i++)
+        symbolizer->helpers[i] = helper_client_create(
+            &(struct helper_client_owner){symbolizer, subject_of, take_answer, note},
+            options->memory_limit ? options->memory_limit : SYMBOLIZER_DEFAULT_MEMORY,
+            &symbolizer->options.folders);
+    if (symbolizer->helpers[0] && symbolizer->helpers[1])
         return symbolizer;
-    free(symbolizer);
+    symbolizer_destroy(symbolizer);
     return NULL;
 }
 
@@ -240,7 +261,8 @@ void symbolizer_destroy(struct symbolizer *symbolizer) {
         return;
     for (uint32_t id = 0; id < symbolizer->images.capacity; id++)
         symbolizer_forget(symbolizer, id);
-    helper_client_destroy(symbolizer->helper);
+    for (size_t i = 0; i < ARRAY_LEN(symbolizer->helpers); i++)
+        helper_client_destroy(symbolizer->helpers[i]);
     VEC_DEINIT(&symbolizer->images);
     VEC_DEINIT(&symbolizer->frames);
     buffer_deinit(&symbolizer->name);

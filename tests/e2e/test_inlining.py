@@ -3,6 +3,7 @@
 import ctypes
 import os
 import shutil
+import socket
 
 import pytest
 
@@ -62,6 +63,16 @@ def test_lines(box, plugin):
 def test_deleted_library(box, plugin, privilege):
     assert hottest(profile(box, plugin, flags=["-Ddelete=true"], privilege=privilege)) == CHAIN
     assert not (box.folder / plugin.name).exists()
+
+
+def test_libraries_that_come_and_go(box, plugin):
+    names = [f"copy{number}.so" for number in (*range(8), 0)]
+    for name in names:
+        shutil.copy(plugin, box.folder / name)
+    result = box.profile("interval=1ms", "Plugins", *names)
+    called = stacks.containing(result.stacks, CHAIN[0])
+    assert stacks.total(stacks.containing(called, CHAIN[2])) > 0.8 * stacks.total(called)
+    assert "warning" not in result.stderr
 
 
 def test_debuginfo_off_needs_no_helper(box, plugin):
@@ -127,6 +138,24 @@ def test_host_sees_no_child_and_may_take_our_descriptor(box, is_subreaper):
     assert result.stdout == "signals 0 children 0 untouched 1\n"
     assert hottest(result, "burn_afterwards") == ("spin_for", "spin")
     assert "warning" not in result.stderr
+
+
+@pytest.mark.full
+@pytest.mark.long
+def test_silent_debuginfod_server_costs_no_local_names(box, plugin):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        env = {
+            "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}",
+            "DEBUGINFOD_CACHE_PATH": str(box.folder / "cache"),
+        }
+        result = profile(box, plugin, env=env)
+        server.settimeout(10)
+        with server.accept()[0] as connection:
+            assert connection.recv(100).startswith(b"GET /buildid/")
+            connection.settimeout(10)
+            while connection.recv(1000):  # until the helper, which was busy, has ended
+                pass
+    assert hottest(result) == CHAIN
 
 
 def test_library_cut_short_keeps_its_exports(box, plugin):
