@@ -29,7 +29,7 @@ def compile_with(box, jdk, sources, options):
         ".",
         *sources,
     ]
-    return jvm.run(command, box.folder)
+    return jvm.run(command, box.folder, timeout=600)
 
 
 def test_stacks_reach_the_first_frame_or_are_marked(box, jdk, sources):

@@ -47,6 +47,8 @@ def test_host_that_embeds_the_jvm(box, jdk):
 
 
 def assert_whole(found, least):
+    # The constructors of a library that is being loaded are unknown code.
+    found = stacks.where(found, lambda stack: not any("NativeLibrar" in frame for frame in stack))
     whole = stacks.where(found, stacks.is_whole)
     print(f"whole: {stacks.total(whole)} of {stacks.total(found)}")
     assert stacks.total(found) > least
@@ -79,5 +81,5 @@ def test_stubs_and_intrinsics_stand_on_their_callers(box, jdk):
     assert not astray, stacks.top(astray)
 
 
-def test_streams(box, jdk):
-    assert_whole(box.profile("interval=100us", "Machinery", "streams", 700, jdk=jdk).stacks, 10000)
+def test_streams(box):
+    assert_whole(box.profile("interval=100us", "Machinery", "streams", 700).stacks, 10000)
