@@ -146,9 +146,9 @@ static uint32_t location_of(struct writer *writer, const uint32_t *frames, size_
 }
 
 static bool is_inlined_into(const struct profile *profile, uint32_t frame, uint32_t caller) {
-    enum frame_kind kind = profile_frame(profile, frame)->kind;
-    bool is_in_java = frame_kind_is_java(profile_frame(profile, caller)->kind);
-    return kind == (is_in_java ? FRAME_INLINED : FRAME_NATIVE_INLINED);
+    const struct profile_frame *inner = profile_frame(profile, frame);
+    return (inner->kind == FRAME_INLINED || inner->kind == FRAME_NATIVE_INLINED) &&
+           mapping_of(profile, inner) == mapping_of(profile, profile_frame(profile, caller));
 }
 
 static void add_label(struct writer *writer, const char *key, uint32_t text, int64_t number) {

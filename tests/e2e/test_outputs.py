@@ -1,12 +1,14 @@
 """One recording in every format, each read by a reader that is not ours."""
 
 import json
+import os
 import re
+import xml.etree.ElementTree as ET
 from collections import Counter
 
 import pytest
 
-from support import jvm, stacks
+from support import formats, jvm, pages, stacks
 
 HOSTILE_NAME = '</script><b id="x">;\né\U0001f600'
 
@@ -14,7 +16,7 @@ HOSTILE_NAME = '</script><b id="x">;\né\U0001f600'
 @pytest.fixture(scope="module")
 def recording(module_box):
     """Long enough for several flushes, with Java, native, kernel and marked frames."""
-    options = "interval=2ms,vmframes,threads,file=out.jfr,file=out.txt"
+    options = "interval=2ms,vmframes,threads,file=out.jfr,file=out.txt,file=out.svg,file=out.json.gz,file=out.pb.gz"
     return module_box.profile(
         options, "-Dms=400", "CpuTime", "ratio", "syscalls", "attach", "blocked"
     )
@@ -128,3 +130,117 @@ def test_a_threads_name_stays_text(box):
     assert HOSTILE_NAME.replace("\n", " ") in run.read("out.txt")
     names = {e["sampledThread"]["javaName"] for e in jfr_events(run, "jdk.ExecutionSample")}
     assert HOSTILE_NAME in names
+
+
+def test_svg_draws_the_same_stacks(recording):
+    assert formats.svg_stacks(recording.folder / "out.svg") == recording.stacks
+
+
+def test_firefox_has_the_same_stacks_and_a_track_for_each_thread(recording):
+    profile = formats.firefox_profile(recording.folder / "out.json.gz")
+    assert formats.firefox_stacks(profile) == recording.stacks
+    assert profile["meta"]["interval"] == 2
+    tracks = {f"[{t['name']} tid={t['tid']}]" for t in profile["threads"] if t["name"] != "thread"}
+    assert {stack[0] for stack in recording.stacks if " tid=" in stack[0]} >= tracks != set()
+
+
+@pytest.mark.full
+def test_go_pprof_gives_the_same_stacks_mappings_and_threads(recording):
+    found = formats.pprof_stacks(recording.folder, "-sample_index=samples", "out.pb.gz")
+    assert plain(found) == plain(recording.stacks)
+    main = formats.pprof_stacks(
+        recording.folder, "-sample_index=samples", "-tagfocus=thread=^main$", "out.pb.gz"
+    )
+    assert main == stacks.of_thread(recording.stacks, "main")
+    raw = formats.go_tool(recording.folder, "tool", "pprof", "-raw", "out.pb.gz").stdout
+    assert "PeriodType: cpu nanoseconds\nPeriod: 2000000\n" in raw
+    assert re.search(r"/libcpu_time.so [0-9a-f]{40} \[FN\]", raw)
+
+
+@pytest.mark.full
+def test_go_pprof_shows_inlined_functions_and_lines(box):
+    profile = pages.Profile(cpu="ns")
+    profile.sample([pages.Frame("c2", "a/B$C.outer", 7), pages.Frame("inlined", "a/D.inner", 9)])
+    (box.folder / "x.pb.gz").write_bytes(profile.render("pprof"))
+    text = formats.go_tool(box.folder, "tool", "pprof", "-traces", "-lines", "x.pb.gz").stdout
+    assert re.search(r"1ms +a/D.inner a/D.java:9 \(inline\)\n +a/B\$C.outer a/B.java:7\n", text)
+
+
+@pytest.mark.full
+def test_gos_pprof_files_are_read_and_written_again(box):
+    (box.folder / "heap.go").write_text(
+        'package main\nimport ("os"; "runtime"; "runtime/pprof")\nvar kept [][]byte\n'
+        "func grow() { kept = append(kept, make([]byte, 1<<22)) }\n"
+        "func main() { for i := 0; i < 9; i++ { grow() }; runtime.GC()\n"
+        'f, _ := os.Create("go.pb.gz"); pprof.WriteHeapProfile(f) }\n'
+    )
+    formats.go_tool(box.folder, "run", "heap.go")
+    box.straddle("convert", "go.pb.gz", "-f", "ours.pb.gz")
+    found = [
+        formats.pprof_stacks(box.folder, f"-sample_index={index}", name)
+        for index, name in (("inuse_objects", "go.pb.gz"), ("samples", "ours.pb.gz"))
+    ]
+    assert +found[0] == +found[1]
+    top = json.loads(box.straddle("top", "go.pb.gz", "--json").stdout)
+    assert (top["event"], top["unit"], top["functions"][0]["name"]) == (
+        "inuse_space",
+        "bytes",
+        "main.grow",
+    )
+
+
+def test_hostile_text_stays_text_in_every_format(box):
+    raw = "]]></text><b a='\"'>&amp;;\n\r\x1b[2J\u2028\uffff\\%s\udcff\U0001f600"
+    text = raw.replace("\udcff", "\ufffd")
+    line = re.sub("[\n\r\x1b\u2028]", " ", text)
+    profile = pages.Profile(cpu="ns")
+    profile.sample([pages.Frame("native", f"f{raw}")], thread=(5, f"t{raw}"), key=f"v{raw}")
+    (box.folder / "in.html").write_bytes(profile.render("flamegraph"))
+    outputs = [f"-fx.{name}" for name in ("jfr", "pb.gz", "collapsed", "txt", "svg", "json.gz")]
+    run = box.straddle("convert", "in.html", "-t", "--by", "key", "--title", raw, *outputs)
+
+    def names(form):
+        return (f"[key=v{form}]", f"[t{form} tid=5]", f"f{form}")
+
+    assert stacks.parse(run.read("x.collapsed")) == {names(line.replace(";", "|")): 1}
+    assert all(f"] {name}" in run.read("x.txt") for name in names(line))
+    in_xml = re.sub("[\n\r\x1b]", " ", text).replace("\uffff", "\ufffd")
+    assert formats.svg_stacks(box.folder / "x.svg") == {names(in_xml): 1}
+    assert ET.parse(box.folder / "x.svg").find(f"{formats.SVG}text").text == in_xml
+    firefox = formats.firefox_profile(box.folder / "x.json.gz")
+    assert formats.firefox_stacks(firefox) == {names(text): 1}
+    assert (firefox["meta"]["product"], firefox["threads"][0]["name"]) == (text, f"t{text}")
+    for name in ("x.jfr", "x.pb.gz"):
+        top = json.loads(box.straddle("top", name, "-t", "--by", "key", "--json").stdout)
+        assert {function["name"] for function in top["functions"]} == set(names(text))
+        assert box.straddle("top", name, "--limit", "1").stdout.endswith(f"f{line}\n")
+        diff = json.loads(box.straddle("diff", name, "in.html", "--json").stdout)
+        assert [function["name"] for function in diff["functions"]] == [f"f{text}"]
+
+
+def test_the_hosts_locale_changes_no_number(box):
+    (box.folder / "comma.def").write_text(
+        'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n'
+    )
+    (box.folder / "comma.map").write_text(
+        "<code_set_name> ANSI_X3.4-1968\nCHARMAP\n<U0000>..<U007F> \\x00\nEND CHARMAP\n"
+    )
+    jvm.run(
+        ["localedef", "-c", "-f", "./comma.map", "-i", "./comma.def", "./comma"],
+        box.folder,
+        status=1,
+    )
+    env = {
+        **os.environ,
+        "LOCPATH": str(box.folder),
+        "LC_ALL": "",
+        "LANG": "C",
+        "LC_NUMERIC": "comma",
+    }
+    assert jvm.run(["/usr/bin/printf", "%.1f", "1"], box.folder, env=env).stdout == "1,0"
+    options = "interval=2500us,file=out.svg,file=out.json.gz,file=out.txt"
+    run = box.profile(options, "-Dms=50", "CpuTime", "ratio", env=env)
+    assert "cpu every 2.5 ms" in run.read("out.txt")
+    assert not re.search(r"\d,\d+ ?(%|s)", run.read("out.txt"))
+    assert formats.svg_stacks(box.folder / "out.svg") == run.stacks
+    assert formats.firefox_profile(box.folder / "out.json.gz")["meta"]["interval"] == 2.5

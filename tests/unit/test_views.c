@@ -27,7 +27,7 @@ static uint32_t add_frame(struct profile *profile, char *text) {
                                                     frame_kind_is_java(kind) ? 7 : 0, -1});
 }
 
-// Stacks stand between commas, and have one sample each.
+// Stacks stand between commas, and have one sample each. The label `k` counts them.
 static void add_stacks(struct profile *profile, const char *description) {
     AUTO_FREE char *text = strdup(description);
     uint32_t thread = profile_add_thread(
@@ -35,11 +35,17 @@ static void add_stacks(struct profile *profile, const char *description) {
     uint32_t event =
         profile_add_event(profile, (struct profile_event){.name = profile_add_text(profile, "cpu"),
                                                           .interval = 1000});
+    uint32_t all = profile_add_text(profile, "all");
+    uint32_t shared = profile_set_label(profile, 0, all, profile_add_text(profile, "yes"));
+    uint32_t key = profile_add_text(profile, "k");
     for (char *rest = text, *frames; (frames = strsep(&rest, ","));) {
         uint32_t stack = 0;
+        char value[] = {'v', (char)('0' + profile->totals.list.count), '\0'};
+        uint32_t labels = profile_set_label(profile, shared, key, profile_add_text(profile, value));
         for (char *frame; (frame = strsep(&frames, " "));)
             stack = profile_add_stack(profile, stack, add_frame(profile, frame));
-        profile_add_sample(profile, (struct profile_sample){0, event, thread, 0, stack, 1, 1000});
+        profile_add_sample(profile,
+                           (struct profile_sample){0, event, thread, labels, stack, 1, 1000});
     }
 }
 
@@ -61,6 +67,17 @@ static const char *const views[][3] = {
     {"dot,sig,lines", "2a/b/T.f", "a.b.T.f(La/B|)V:7 1\n"},
     {"simple,norm", "2a/T$$Lambda$12+0x0008.run 2a/Form+0x01.call", "T$$Lambda.run;Form.call 1\n"},
     {"lib,threads,total", "nx nlibx.so+0x10", "[worker tid=5];libx.so`x;libx.so+0x10 1000\n"},
+    {"", "0T.f dbyte[]", "T.f;byte[]_[i] 1\n"},
+    {"norm",
+     "2jdk/proxy2/$Proxy12.f 2r/GeneratedMethodAccessor7.f 2LambdaForm$MH/0x01.f "
+     "2a/T$$EnhancerByCGLIB$$9f.f 2a/Sha256.f",
+     "jdk/proxy/$Proxy.f;r/GeneratedMethodAccessor.f;LambdaForm$MH.f;a/T$$EnhancerByCGLIB.f;a/"
+     "Sha256.f 1\n"},
+    {"label=k=v1", "na,nb,nc", "b 1\n"},
+    {"label=k=v1,label=k=*2,label=all=yes", "na,nb,nc", "b 1\nc 1\n"},
+    {"label=k=v1,label=other=*", "na,nb", ""},
+    {"by=k,threads,exclude=[k=v0]", "na,nb", "[k=v1];[worker tid=5];b 1\n"},
+    {"by=*", "na", "[all=yes];[k=v0];a 1\n"},
     {"reverse", "na nb nc", "c;b;a 1\n"},
     {"include=*b*,exclude=abc", "nabc,nxbx,nx,nb nabc", "xbx 1\n"},
     {"include=a.T.*,include=*z,ann", "2a/T.f,nyz,nzy", "a/T.f_[j] 1\nyz 1\n"},
@@ -94,7 +111,36 @@ START_TEST(stack_counts_under_the_marker_nearest_its_leaf) {
 }
 END_TEST
 
+START_TEST(text_holds_every_event_and_the_counters) {
+    AUTO_PROFILE struct profile profile = {0};
+    AUTO_BUFFER struct buffer out = {0};
+    add_stacks(&profile, "na");
+    uint32_t alloc = profile_add_event(
+        &profile, (struct profile_event){profile_add_text(&profile, "alloc"), UNIT_BYTES, 0, 1024});
+    profile_add_sample(&profile, (struct profile_sample){0, alloc, 1, 0, 1, 2, 4096});
+    *profile_counter(&profile, "trace", "f", "calls") = 5;
+    *profile_counter(&profile, "jni", "T.g", "upcalls") = 9;
+    *profile_counter(&profile, "trace", "f", "under_4096_ns") = 1;
+    *profile_counter(&profile, "trace", "f", "total_ns") = 7000;
+    *profile_counter(&profile, "trace", "f", "under_1024_ns") = 4;
+    ck_assert(text_render(&out, &profile, &(struct format_options){.flat = 9, .traces = 9}));
+    const char *parts[] = {
+        "--- 1000 ns (100.00%), 1 sample\n", ": alloc every 1.00 KiB\n",
+        "--- 4096 bytes (100.00%), 2 samples\n",
+        "--- Latency of f\n  5 calls, 7.00 us in all, 1.40 us on average\n"
+        "       under       calls   so far\n"
+        "     1.02 us           4   80.00%  ########################################\n"
+        "     2.05 us           0   80.00%\n"
+        "     4.10 us           1  100.00%  ##########\n",
+        "--- jni: T.g\n           9  upcalls\n"};
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+        ck_assert_msg(strstr(buffer_text(&out), parts[i]), "no %s in %s", parts[i],
+                      buffer_text(&out));
+}
+END_TEST
+
 SUITE("views") {
+    tcase_add_test(tests, text_holds_every_event_and_the_counters);
     tcase_add_loop_test(tests, shows_what_was_asked_for, 0, ARRAY_LEN(views));
     tcase_add_test(tests, stack_counts_under_the_marker_nearest_its_leaf);
 }

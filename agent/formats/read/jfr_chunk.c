@@ -19,6 +19,12 @@ enum {
     AT_FLAGS = 67
 };
 
+enum {
+    MAGIC_SIZE = 4
+};
+
+static const char header_start[] = {'F', 'L', 'R', 0, 0, 2, 0};
+
 static uint64_t get_word(const void *header, size_t at) {
     uint64_t word;
     memcpy(&word, (const char *)header + at, sizeof word);
@@ -213,22 +219,33 @@ static bool take_chunk(struct input *input, struct jfr_chunk *chunk) {
         (input->plain_size > INPUT_WINDOW_LIMIT ||
          input_need(input, INPUT_WINDOW_LIMIT + 1) > INPUT_WINDOW_LIMIT))
         return error_set(&input->failure, "it has a chunk larger than 1 GiB, the limit");
-    chunk->size = chunk->taken = input_need(input, wanted);
-    chunk->is_torn = chunk->size < wanted;
+    size_t available = input_need(input, MIN(wanted, INPUT_WINDOW_LIMIT) + MAGIC_SIZE);
     chunk->data = (const uint8_t *)input_data(input);
+    chunk->taken = MIN(available, wanted);
+    // Where files were joined, the next may start within what a torn chunk claims.
+    bool ends_well =
+        available == wanted || (available == wanted + MAGIC_SIZE && available > wanted &&
+                                memcmp(chunk->data + wanted, header_start, MAGIC_SIZE) == 0);
+    const uint8_t *next =
+        ends_well ? NULL
+                  : memmem(chunk->data + JFR_HEADER_SIZE, chunk->taken - JFR_HEADER_SIZE,
+                           header_start, sizeof header_start);
+    chunk->size = chunk->taken = next ? (size_t)(next - chunk->data) : chunk->taken;
+    chunk->is_torn = chunk->size < wanted;
     open_chunk(chunk);
     return true;
 }
 
 // Drops what is no chunk: a flush that its header was never told of, say.
 static bool find_header(struct jfr_file *file) {
-    static const char start[] = "FLR\0\0\2\0";
     struct input *input = file->input;
     while (input_need(input, JFR_HEADER_SIZE) == JFR_HEADER_SIZE) {
-        if (memcmp(input_data(input), start, 4) == 0)
+        if (memcmp(input_data(input), header_start, MAGIC_SIZE) == 0)
             return true;
-        const char *next = memmem(input_data(input), input_size(input), start, sizeof start - 1);
-        size_t size = next ? (size_t)(next - input_data(input)) : input_size(input) - sizeof start;
+        const char *next =
+            memmem(input_data(input), input_size(input), header_start, sizeof header_start);
+        size_t size =
+            next ? (size_t)(next - input_data(input)) : input_size(input) - sizeof header_start;
         file->lost_bytes += size;
         file->is_torn = true;
         input->at += size;

@@ -14,6 +14,7 @@ static void forget_chunk(struct jfr_names *names) {
     idmap_deinit(&names->fact_ids);
     idmap_deinit(&names->frames);
     idmap_deinit(&names->details);
+    idmap_deinit(&names->labels);
 }
 
 void jfr_names_deinit(struct jfr_names *names) {
@@ -99,8 +100,8 @@ uint32_t jfr_names_thread(struct jfr_names *names, const struct jfr_record *even
 }
 
 uint32_t jfr_names_labels(struct jfr_names *names, const struct jfr_record *event) {
-    uint64_t key = hash_add(hash_word(SLOT_LABELS), (uint64_t)jfr_value(event, SLOT_LABELS));
-    uint32_t labels = idmap_get(&names->frames, key);
+    uint64_t key = (uint64_t)jfr_value(event, SLOT_LABELS);
+    uint32_t labels = idmap_get(&names->labels, key);
     if (labels)
         return labels;
     struct jfr_record label;
@@ -112,7 +113,7 @@ uint32_t jfr_names_labels(struct jfr_names *names, const struct jfr_record *even
         struct jfr_record child = label;
         jfr_chunk_follow(names->chunk, &child, SLOT_LABELS, &label);
     }
-    return remember(names, &names->frames, key, labels);
+    return remember(names, &names->labels, key, labels);
 }
 
 static enum frame_kind kind_of_type(const struct jfr_names *names, const char *type) {

@@ -30,6 +30,7 @@ struct jfr_names {
     struct idmap fact_ids; // by method
     struct idmap frames;   // by the hash of their values
     struct idmap details;  // frames, by class
+    struct idmap labels;
 
     VEC(uint32_t) path;
     struct buffer texts[3];
