@@ -81,7 +81,7 @@ static void open_image(struct helper *helper, struct helper_request *request, in
 }
 
 static size_t find_image(const struct helper *helper, uint32_t id) {
-    for (size_t i = 0; i < helper->images.count; i++)
+    for (size_t i = 0; helper->images.items && i < helper->images.count; i++)
         if (helper->images.items[i]->id == id)
             return i;
     helper_limits_die("was asked about a file that it does not have");
