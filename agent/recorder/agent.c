@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/options/options.h"
+#include "agent/recorder/first_copy.h"
 #include "agent/recorder/session.h"
 
 enum {
@@ -22,6 +23,7 @@ static enum session_status execute(JavaVM *java_vm, bool is_running, const char 
 
 // Always succeeds: whatever is wrong with the profiling, the application runs.
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *java_vm, char *text, void *reserved) {
+    FORWARD_TO_FIRST_COPY(Agent_OnLoad, java_vm, text, reserved);
     static bool has_started;
     AUTO_OPTIONS struct options options;
     AUTO_SESSION_REPLY struct session_reply reply = {0};
@@ -47,7 +49,7 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *java_vm, char *text, void *reserved)
 }
 
 // The protocol passes about 1,000 bytes in and a number out. So the `straddle` command puts its
-// options into a file, whose content we replace by the reply; see docs/development.md.
+// options into a file, whose content we replace by the reply; see docs/attach.md.
 static enum session_status serve_request(JavaVM *java_vm, const char *path) {
     AUTO_BUFFER struct buffer text = {0};
     AUTO_SESSION_REPLY struct session_reply reply = {0};
@@ -66,6 +68,7 @@ static enum session_status serve_request(JavaVM *java_vm, const char *path) {
 }
 
 JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *java_vm, char *text, void *reserved) {
+    FORWARD_TO_FIRST_COPY(Agent_OnAttach, java_vm, text, reserved);
     static const char request[] = "request=";
     AUTO_SESSION_REPLY struct session_reply reply = {0};
     bool is_request = text && strncmp(text, request, strlen(request)) == 0;

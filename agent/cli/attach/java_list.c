@@ -21,7 +21,7 @@ static void add_process(java_processes *list, pid_t pid) {
                                    .parent = target.parent,
                                    .is_contained = !target_shares_namespace(&target, "mnt") ||
                                                    !target_shares_namespace(&target, "pid"),
-                                   .has_agent = target_find_library(&target, "libstraddle")};
+                                   .has_agent = target_find_library(&target, "libstraddle.so")};
     snprintf(process.user, sizeof process.user, "%s", target_user(&target));
     java_inspect(&process.java, &target);
     (void)VEC_PUSH(list, process);

@@ -20,17 +20,6 @@ bool libraries_open(struct elf_file *file, const struct target *target,
            elf_file_open(file, path);
 }
 
-bool libraries_open_debug_file(struct elf_file *debug, const struct target_library *library,
-                               const struct elf_file *file, const struct debug_folders *folders,
-                               struct buffer *stale) {
-    AUTO_BUFFER struct buffer name = {0};
-    image_add_stable_name(&name, library->path);
-    struct image image = {.path = library->path,
-                          .name = (char *)buffer_text(&name),
-                          .build_id = elf_file_build_id(file)};
-    return debug_file_open(debug, &image, file, folders, stale);
-}
-
 bool libraries_open_debug_folder(struct target_folder *folder, const struct target *target,
                                  struct error *error) {
     char key[48];
@@ -49,6 +38,20 @@ static bool find_mapped_path(const struct elf_file *file, struct buffer *path) {
     if (name)
         buffer_add(path, name, strcspn(name, "\n"));
     return name;
+}
+
+bool libraries_open_debug_file(struct elf_file *debug, const char *root,
+                               const struct target_library *library, const struct elf_file *file,
+                               const struct debug_folders *folders, struct buffer *path,
+                               struct buffer *stale) {
+    AUTO_BUFFER struct buffer name = {0};
+    AUTO_BUFFER struct buffer place = {0};
+    image_add_stable_name(&name, library->path);
+    buffer_printf(&place, "%s%s", root, library->path);
+    struct image image = {.path = (char *)buffer_text(&place),
+                          .name = (char *)buffer_text(&name),
+                          .build_id = elf_file_build_id(file)};
+    return debug_file_open(debug, &image, file, folders, stale) && find_mapped_path(debug, path);
 }
 
 static bool is_within(const char *path, const struct debug_folders *folders) {
@@ -79,14 +82,14 @@ bool libraries_carry_debug_files(const struct target_folder *folder, const struc
         AUTO_BUFFER struct buffer path = {0};
         AUTO_BUFFER struct buffer name = {0};
         if (!libraries_open(&file, target, library) ||
-            !libraries_open_debug_file(&debug, library, &file, folders, &stale) ||
-            !find_mapped_path(&debug, &path))
+            !libraries_open_debug_file(&debug, "", library, &file, folders, &path, &stale))
             continue;
         // The search also covers /usr/lib/debug, whose files are large and were not asked for. A
         // link may lead anywhere, so this goes by what is found without the folders.
         CLEANUP(elf_file_close) struct elf_file usual = {0};
+        AUTO_BUFFER struct buffer usual_path = {0};
         if (!is_within(buffer_text(&path), folders) &&
-            libraries_open_debug_file(&usual, library, &file, &(struct debug_folders){0}, &stale))
+            libraries_open_debug_file(&usual, "", library, &file, &(struct debug_folders){0}, &usual_path, &stale))
             continue;
         AUTO_CLOSE int from = open(buffer_text(&path), O_RDONLY | O_CLOEXEC);
         name_debug_file(&name, library, &file, buffer_text(&path));

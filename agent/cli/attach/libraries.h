@@ -8,9 +8,11 @@
 bool libraries_open(struct elf_file *file, const struct target *target,
                     const struct target_library *library);
 
-// Looks in our own files. `stale` is as for debug_file_open.
-bool libraries_open_debug_file(struct elf_file *debug, const struct target_library *library,
-                               const struct elf_file *file, const struct debug_folders *folders,
+// Searches as debug_file_open does, with the library's own folder taken to be under `root`. Appends
+// the real path of what it finds to `path`.
+bool libraries_open_debug_file(struct elf_file *debug, const char *root,
+                               const struct target_library *library, const struct elf_file *file,
+                               const struct debug_folders *folders, struct buffer *path,
                                struct buffer *stale);
 
 // Opens the target's folder for debug files from outside. `folder` must be zeroed.

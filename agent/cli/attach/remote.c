@@ -34,7 +34,12 @@ bool remote_init(struct remote *remote, pid_t pid, const char *library, struct e
         return false;
     if (remote->java.refuses_agents)
         return explain_refusal(target, error);
-    if (library && !target_find_library(target, "libstraddle"))
+    if (!library && target_find_library(target, "ld-musl"))
+        return error_set(error,
+                         "process %d runs on musl, as in Alpine images, and " LIBRARY_NAME
+                         " needs glibc; use an image with glibc",
+                         target->pid);
+    if (library && !target_find_library(target, LIBRARY_NAME))
         buffer_add_text(&remote->library, library);
     return true;
 }
@@ -65,7 +70,7 @@ bool remote_find_own_library(struct buffer *path, struct error *error) {
                      folder, folder);
 }
 
-bool remote_can_load(const struct target *target, const char *path) {
+static bool can_load(const struct target *target, const char *path) {
     AUTO_CLOSE int ours = open(path, O_PATH | O_CLOEXEC);
     AUTO_CLOSE int its = target_open(target, path, O_RDONLY);
     struct statvfs mount;
@@ -107,24 +112,43 @@ static bool carry_library(struct remote *remote, const char *path, struct error 
 
 static bool choose_library(struct remote *remote, struct error *error) {
     const struct target *target = &remote->target;
-    const struct target_library *loaded = target_find_library(target, "libstraddle");
+    const struct target_library *loaded = target_find_library(target, LIBRARY_NAME);
     if (loaded) {
         // The loader knows a library by its soname too, when its file is gone or replaced.
         AUTO_CLOSE int fd = loaded->is_deleted ? -1 : target_open(target, loaded->path, O_RDONLY);
         buffer_add_text(&remote->library, fd >= 0 ? loaded->path : LIBRARY_NAME);
         return true;
     }
-    if (target_find_library(target, "ld-musl"))
-        return error_set(error,
-                         "process %d runs on musl, as in Alpine images, and " LIBRARY_NAME
-                         " needs glibc; use an image with glibc",
-                         target->pid);
     AUTO_BUFFER struct buffer path = {0};
     if (!remote_find_own_library(&path, error))
         return false;
-    if (!remote_can_load(target, buffer_text(&path)))
+    if (!can_load(target, buffer_text(&path)))
         return carry_library(remote, buffer_text(&path), error);
     buffer_add_text(&remote->library, buffer_text(&path));
+    return true;
+}
+
+bool remote_plan(struct remote *remote, struct buffer *plan, struct error *error) {
+    const struct target *target = &remote->target;
+    const struct target_library *loaded = target_find_library(target, LIBRARY_NAME);
+    AUTO_BUFFER struct buffer path = {0};
+    AUTO_TARGET_FOLDER struct target_folder folder = {0};
+    char key[32];
+    snprintf(key, sizeof key, "trial-%d", getpid());
+    if (loaded) {
+        buffer_printf(plan, "it has %s loaded", loaded->path);
+    } else if (!remote_find_own_library(&path, error)) {
+        return false;
+    } else if (can_load(target, buffer_text(&path))) {
+        buffer_printf(plan, "it can load %s", buffer_text(&path));
+    } else if (target_folder_init(&folder, target, key, FOLDER_FOR_CODE, error)) {
+        target_folder_remove(&folder, target);
+        const char *place = buffer_text(&folder.path);
+        buffer_printf(plan, "the library will be copied into its %.*s",
+                      MAX((int)(strrchr(place, '/') - place), 1), place);
+    } else {
+        return false;
+    }
     return true;
 }
 

@@ -41,7 +41,8 @@ void remote_deinit(struct remote *remote);
 bool remote_execute(struct remote *remote, const char *options, struct remote_reply *reply,
                     struct error *error);
 
+// Tells, in a few words, how the library would get there. Fails where remote_execute would.
+bool remote_plan(struct remote *remote, struct buffer *plan, struct error *error);
+
 // Appends the path of the libstraddle.so that belongs to this command.
 bool remote_find_own_library(struct buffer *path, struct error *error);
-// Whether the target can load our file at `path` as it is.
-bool remote_can_load(const struct target *target, const char *path);

@@ -72,6 +72,7 @@ static bool read_status(struct target *target) {
     target->thread_count = (unsigned)nth_number(field(&text, "Threads"), 0, 1);
     target->has_seccomp = nth_number(field(&text, "Seccomp"), 0, 0) != 0;
     target->catches_quit = strtoull(field(&text, "SigCgt"), NULL, 16) >> (SIGQUIT - 1) & 1;
+    target->capabilities = strtoull(field(&text, "CapEff"), NULL, 16);
     target->groups.count = 0;
     unsigned long group;
     for (const char *at = field(&text, "Groups"); next_number(&at, &group);)

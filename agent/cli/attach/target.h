@@ -31,6 +31,7 @@ struct target {
     unsigned thread_count;
     bool catches_quit;
     bool has_seccomp;
+    uint64_t capabilities; // the effective ones, in its own user namespace
     VEC(struct target_library) libraries;
     struct buffer perf_data_path; // of the JVM's counters; empty if it shares none
 };
