@@ -27,7 +27,8 @@ static struct {
     } state;
     bool (*_Atomic watchers[4])(struct hotspot *, jvmtiEnv *, jclass);
     struct jvm_listener listener;
-    atomic_bool makes_ids;
+    _Atomic enum jvm_asgct asgct; // the most that any recording has needed
+    bool has_slow_ids;
     atomic_bool is_resting;
     pthread_mutex_t stubs_lock;
     jfieldID _Atomic thread_id_field;
@@ -85,7 +86,7 @@ static jfieldID find_thread_field(JNIEnv *env, const char *name) {
 
 // Returns whether further classes are wanted.
 static bool visit_class(jvmtiEnv *jvmti, jclass class) {
-    bool wants_more = jvm.makes_ids && method_ids_make(&jvm.vm, jvmti, class);
+    bool wants_more = jvm.asgct != JVM_ASGCT_UNUSED && method_ids_make(&jvm.vm, jvmti, class, jvm.has_slow_ids && jvm.asgct == JVM_ASGCT_FALLBACK);
     for (size_t i = 0; i < ARRAY_LEN(jvm.watchers); i++) {
         bool (*watch)(struct hotspot *, jvmtiEnv *, jclass) = jvm.watchers[i];
         if (watch && !watch(&jvm.vm, jvmti, class))
@@ -296,10 +297,12 @@ struct connection {
 
 static bool connect_jvmti(JNIEnv *env, struct jvm_info *info, struct error *error) {
     jvmtiEnv *jvmti;
-    if ((*jvm.java_vm)->GetEnv(jvm.java_vm, (void **)&jvmti, JVMTI_VERSION_1_0) != JNI_OK)
-        return error_set(error, "this JVM has no JVMTI");
+    jint result = (*jvm.java_vm)->GetEnv(jvm.java_vm, (void **)&jvmti, JVMTI_VERSION_1_0);
+    if (result != JNI_OK)
+        return error_set(error, result == JNI_EDETACHED ? "the JVM is not yet in its live phase; try again" : "this JVM has no JVMTI");
     jvm.jvmti = jvmti;
     info->java_version = java_version(jvmti);
+    jvm.has_slow_ids = info->java_version == 8;
     read_property(jvmti, "java.vm.name", info->name, sizeof info->name);
     read_property(jvmti, "java.vm.version", info->version, sizeof info->version);
     read_property(jvmti, "sun.java.command", info->command, sizeof info->command);
@@ -341,12 +344,13 @@ bool jvm_connect(JavaVM *java_vm, struct jvm_listener listener, bool is_running,
     return connection.is_made;
 }
 
-static void wake(JNIEnv *env, void *wants_asgct) {
+static void wake(JNIEnv *env, void *argument) {
     static bool has_visited; // under the caller's lock, as recordings start one at a time
-    bool begins_ids = !jvm.makes_ids && (*(bool *)wants_asgct || !jvm.vm.is_recognised);
+    enum jvm_asgct need = jvm.vm.is_recognised ? *(enum jvm_asgct *)argument : JVM_ASGCT_ESSENTIAL;
+    bool begins_ids = need > jvm.asgct;
     jvm.is_resting = false;
     if (begins_ids) {
-        jvm.makes_ids = true;
+        jvm.asgct = need;
         set_event(jvm.jvmti, JVMTI_EVENT_CLASS_LOAD, true);
     }
     if (begins_ids || !has_visited) {
@@ -359,8 +363,8 @@ static void wake(JNIEnv *env, void *wants_asgct) {
         name_all_threads(jvm.jvmti, env);
 }
 
-void jvm_wake(bool wants_asgct) {
-    jvm_run(wake, &wants_asgct);
+void jvm_wake(enum jvm_asgct need) {
+    jvm_run(wake, &need);
 }
 
 void jvm_rest(void) {

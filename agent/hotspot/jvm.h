@@ -29,9 +29,17 @@ struct jvm_info {
 bool jvm_connect(JavaVM *java_vm, struct jvm_listener listener, bool is_running,
                  struct jvm_info *info, struct error *error);
 
-// Begins what a running recording needs, and tells the listener of all threads. `wants_asgct` has
-// jmethodIDs made, which a JVM that is not recognised gets in any case. Any thread may call these.
-void jvm_wake(bool wants_asgct);
+// How much a recording needs AsyncGetCallTrace, and so jmethodIDs. With a JVM that is not
+// recognised, it is always essential.
+enum jvm_asgct {
+    JVM_ASGCT_UNUSED,
+    JVM_ASGCT_FALLBACK,
+    JVM_ASGCT_ESSENTIAL
+};
+
+// Begins what a running recording needs, and tells the listener of all threads. Any thread may call
+// these.
+void jvm_wake(enum jvm_asgct need);
 void jvm_rest(void);
 // Tells the listener of all threads again, if the calling thread is a Java thread.
 void jvm_name_threads(void);

@@ -5,6 +5,7 @@
 #include "agent/hotspot/asgct.h"
 
 static atomic_long ids_made; // the JVM's cost is the process's, whichever recording caused it
+static _Atomic int64_t spent_ns; // while thrifty
 
 static void release(jvmtiEnv *jvmti, void *memory) {
     (*jvmti)->Deallocate(jvmti, memory);
@@ -43,18 +44,21 @@ static void copy_names(struct hotspot *vm, jvmtiEnv *jvmti, const char *class_si
     release(jvmti, lines);
 }
 
-bool method_ids_make(struct hotspot *vm, jvmtiEnv *jvmti, jclass class) {
+bool method_ids_make(struct hotspot *vm, jvmtiEnv *jvmti, jclass class, bool is_thrifty) {
     // A class costs the JVM a block of ids, however few methods it has.
     enum {
         COST_OF_A_CLASS = 8
     };
     jint count;
     jmethodID *methods;
-    if (ids_made >= METHOD_ID_BUDGET)
+    if (ids_made >= METHOD_ID_BUDGET || (is_thrifty && spent_ns >= METHOD_ID_THRIFT_NS))
         return false;
+    int64_t before_ns = is_thrifty ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
     if ((*jvmti)->GetClassMethods(jvmti, class, &count, &methods) != JVMTI_ERROR_NONE)
         return true;
     ids_made += count + COST_OF_A_CLASS;
+    if (is_thrifty)
+        spent_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 
     char *signature;
     if (!vm->is_recognised && count > 0 &&

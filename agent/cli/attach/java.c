@@ -61,7 +61,7 @@ static void read_counters(struct java *java, const struct target *target) {
     struct cursor value = find_counter(&file, "sun.rt.createVmEndTime");
     java->has_started = cursor_unsigned(&value, 8) != 0;
     value = find_counter(&file, "sun.rt.jvmCapabilities");
-    if (java->has_started && value.size > 0)
+    if (value.size > 0 && value.data[0])
         java->refuses_attach = value.data[0] == '0';
     value = find_counter(&file, "sun.rt.javaCommand");
     if (value.size > 0 && value.data[0] > ' ')
@@ -179,4 +179,5 @@ void java_inspect(struct java *java, const struct target *target) {
         read_release(java, target);
     }
     java->major = (int)strtol(java->version + (starts_with(java->version, "1.") ? 2 : 0), NULL, 10);
+    java->refuses_agents &= java->major != 8; // which has no such flag
 }

@@ -41,12 +41,10 @@ static bool explain_no_jvm(const struct target *target, struct error *error) {
 
 // A host may load libjvm and start no JVM, and have a SIGQUIT handler of its own that ends it.
 static bool has_started(const struct target *target, const struct java *java) {
-    if (java->has_counters)
-        return java->has_started;
-    // This one starts after the thread that takes signals, on JDK 8 to 25.
-    return target_has_thread(target, "Service Thread") ||
+    // This thread starts after the one that takes signals, on JDK 8 to 25.
+    return java->has_started || target_has_thread(target, "Service Thread") ||
            // Early builds of JDK 8 do not name their threads.
-           (java->major == 8 && strcmp(target->name, "java") == 0 && target->catches_quit &&
+           (!java->has_counters && java->major == 8 && strcmp(target->name, "java") == 0 && target->catches_quit &&
             !target_has_thread(target, "VM Thread"));
 }
 
@@ -74,14 +72,16 @@ static bool wait_for_jvm(struct target *target, struct java *java, struct error 
             continue;
         }
         java_inspect(java, target);
-        // What was read before the start ended may be out of date.
-        if (has_started(target, java) && target_refresh(target))
+        if (has_started(target, java) && target_refresh(target)) {
+            java_inspect(java, target); // what was read during the start may be out of date
+            java->ignores_signals |= target_has_thread(target, "VM Thread") &&
+                                     !target_has_thread(target, "Signal Dispatch");
             return true;
+        }
         if (is_late || (!is_launcher && age_ns > LONGEST_START_NS))
             return error_set(
                 error,
-                "process %d has loaded libjvm.so, but its JVM has not started, as when "
-                "it waits for a debugger; try again once it runs",
+                "process %d has loaded libjvm.so, but has not started a JVM; try again once it has",
                 target->pid);
     }
 }
@@ -158,12 +158,12 @@ bool protocol_check(struct target *target, struct java *java, struct error *erro
                          "process %d runs with -XX:+DisableAttachMechanism; restart it without "
                          "that, or with -agentpath",
                          target->pid);
-    // Another command may be having the socket made just now.
+    // The JVM may be making its socket just now, for another tool or as it starts.
     for (int tries = 0;; tries++) {
         AUTO_CLOSE int fd = connect_to(target);
         if (fd >= 0 || check_signal(target, java, error))
             return true;
-        if (tries == 3)
+        if (tries >= 10 && target_age_ns(target) > 2 * BECOMING_JAVA_NS)
             return false;
         usleep(10 * POLL_US);
     }

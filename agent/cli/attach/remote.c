@@ -13,6 +13,11 @@
 #define LIBRARY_NAME "libstraddle.so"
 #define REPLY_START "straddle 1\n"
 
+enum {
+    MOST_TRIES = 200,
+    RETRY_US = 100000
+};
+
 void remote_reply_deinit(struct remote_reply *reply) {
     buffer_deinit(&reply->files);
     buffer_deinit(&reply->warnings);
@@ -242,7 +247,14 @@ bool remote_execute(struct remote *remote, const char *options, struct remote_re
     if ((remote->library.size == 0 && !choose_library(remote, error)) ||
         !target_folder_init(&folder, &remote->target, key, FOLDER_FOR_DATA, error))
         return false;
-    bool is_done = exchange(remote, &folder, options, reply, error);
+    // A JVM listens a little before it takes agents. It says so in these words, and so does ours.
+    bool is_done;
+    for (int tries = 0; !(is_done = exchange(remote, &folder, options, reply, error)) &&
+                        strstr(error->message, "live phase") && tries < MOST_TRIES;
+         tries++) {
+        remote_reply_deinit(reply);
+        usleep(RETRY_US);
+    }
     target_folder_empty(&folder, &remote->target);
     target_folder_remove(&folder, &remote->target);
     return is_done;

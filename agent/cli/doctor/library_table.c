@@ -19,6 +19,18 @@ struct lacks {
     struct buffer notes;
 };
 
+// The linker writes entries for the import stubs, even if the compiler wrote none.
+static bool covers_more_than_stubs(const struct elf_file *file, const struct cfi_index *index) {
+    Elf64_Shdr text;
+    if (!elf_file_find_named_section(file, ".text", &text))
+        return true;
+    const struct cfi_index_row *rows = (const struct cfi_index_row *)index->rows;
+    for (size_t i = 0; i < index->count; i++)
+        if (rows[i].start - text.sh_addr < text.sh_size)
+            return true;
+    return false;
+}
+
 static const char *unwind_data(const struct elf_file *file, const struct elf_file *debug) {
     struct module layout = {.start = UINTPTR_MAX};
     Elf64_Phdr segment;
@@ -34,8 +46,7 @@ static const char *unwind_data(const struct elf_file *file, const struct elf_fil
     if (!frames && debug->data)
         frames = cfi_index_of_debug_frame(debug, &layout);
     uintptr_t usual = cfi_index_of_eh_frame(file, &layout);
-    // The linker writes up to three entries itself, for the import stubs.
-    bool has_usual = usual && (!frames || ((const struct cfi_index *)usual)->count > 3);
+    bool has_usual = usual && covers_more_than_stubs(file, (const struct cfi_index *)usual);
     cfi_index_destroy(frames);
     cfi_index_destroy(usual);
     if (has_usual)

@@ -1,0 +1,367 @@
+"""The `straddle` command against a running JVM."""
+
+import json
+import os
+import pty
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from support import jvm, stacks
+from support.live import Live, finish, interrupt, wait_until
+
+WORK = ("Attached$Worker.run", "Attached.outer", "Attached.inner", "Attached.burn")
+WORK += ("Java_Attached_burn", "hidden_burn")
+
+
+def read(path):
+    return stacks.parse(path.read_text())
+
+
+def burned(found):
+    return stacks.total(stacks.containing(found, "hidden_burn"))
+
+
+def test_what_was_there_before_the_attach_is_covered(box, jdk):
+    # Compiling in the foreground makes sure that the code is from before.
+    with Live(box, "-Xbatch", "-XX:-TieredCompilation", jdk=jdk) as live:
+        assert live.straddle("status").stdout == "Profiler is not active\n"
+        assert live.straddle("start", "-e", "cpu", "-i", "1ms").stdout == "Profiling started\n"
+        assert live.straddle("status").stdout.startswith("Profiling is running for ")
+        live.ask("work 100")
+        live.ask("native 100")
+        live.ask("copy 2000")
+        assert "Attached.outer_[j];Attached.inner_[i]" in live.straddle("dump", "-o", "collapsed", "-a").stdout
+        run = live.straddle("stop", "-t", "-f", "out.collapsed", "-f", "flamegraph.html")
+        live.end()
+    assert f"Wrote {box.folder}/out.collapsed\nWrote {box.folder}/flamegraph.html\n" in run.stderr
+    assert re.search(r"\d+ samples of cpu.*\n  Java .* native .* kernel .*\n", run.stderr)
+    assert re.search(r"%  hidden_burn\n", run.stderr)
+    assert "hidden_burn" in run.read("flamegraph.html")
+    worker = stacks.of_thread(run.stacks, "worker")
+    assert stacks.total(stacks.where(worker, lambda s: s[: len(WORK)] == WORK)) >= 90
+    native = stacks.of_thread(run.stacks, "only-native")
+    assert burned(stacks.containing(native, "native_loop")) >= 90
+    copies = stacks.containing(run.stacks, "Attached.copies")
+    assert stacks.where(copies, lambda s: re.match(r".*jlong_disjoint_arraycopy", s[-1]))
+    assert "[straddle]" not in live.log.read_text()
+
+
+def test_a_timed_run_by_pid_and_by_name(box, jdk):
+    name = f"Unique{uuid.uuid4().hex}"
+    source = f"package a.b; public class {name} {{ public static void main(String[] a) "
+    source += 'throws Exception { System.out.println("ready"); System.in.read(); } }'
+    (box.folder / f"{name}.java").write_text(source)
+    jvm.run([jdk / "bin/javac", "-d", ".", f"{name}.java"], box.folder)
+    main = ["-cp", box.folder, f"a.b.{name}", "secret"]
+    with Live(box, jdk=jdk, main=main) as live:
+        run = box.straddle("-e", "cpu", "-d", "0.1", name)
+        assert f"Process             : {live.pid} a.b.{name}\n" in run.stdout
+        assert f"Profiling {live.pid} (a.b.{name}) for 0.1 s\n" in run.stderr
+        live.straddle("-d", "0.1", "-f", "flamegraph.html")
+        assert "<html" in run.read("flamegraph.html")
+        with Live(box, "-XX:-UsePerfData", jdk=jdk, main=main) as second:
+            error = box.straddle("status", name.lower(), status=1).stderr
+            table = box.straddle("ps").stdout
+            assert second.straddle("status").stdout == "Profiler is not active\n"
+    assert f"2 JVMs match '{name.lower()}'" in error
+    version = r"(1\.8|\d\d)\S*"
+    for text in (error, table):
+        assert re.search(rf" {live.pid}  \S+ +{version} +a.b.{name}  \[Straddle loaded\]\n", text + "\n")
+        assert re.search(rf" {second.pid}  \S+ +{version} +a.b.{name}\n", text)
+    assert "secret" not in table
+    assert f"no JVM is named '{name}'" in box.straddle("status", name, status=1).stderr
+
+
+@pytest.mark.parametrize("flag", ["-XX:+UsePerfData", "-XX:-UsePerfData"])
+def test_several_commands_at_once_to_a_jvm_that_is_starting(box, jdk, flag):
+    late = ["sh", "-c", 'sleep 0.05; exec "$@"', "sh"]
+    with Live(box, flag, jdk=jdk, wrapper=late, waits=False) as live:
+        with ThreadPoolExecutor() as pool:
+            answers = pool.map(lambda _: live.straddle("status").stdout, range(3))
+            assert list(answers) == ["Profiler is not active\n"] * 3
+        assert live.read() == "ready"
+        live.end()
+    assert not Path(f"/tmp/.attach_pid{live.pid}").exists()
+
+
+def test_ctrl_c_keeps_the_profile(box):
+    with Live(box) as live, live.timed_run("-i", "1ms", "-o", "collapsed") as command:
+        live.ask("work 100")
+        out, err = interrupt(command)
+        assert live.straddle("status").stdout == "Profiler is not active\n"
+        assert not list(Path("/tmp").glob(f".straddle-*-{live.pid}-*"))
+    assert burned(stacks.parse(out)) >= 90
+    assert "samples of cpu" in err and "\r" not in err
+
+
+def test_progress_shows_on_a_terminal(box):
+    with Live(box) as live:
+        ours, its = pty.openpty()
+        command = ["setsid", "-wc", box.build / "bin/straddle", "-f", "a.html", str(live.pid)]
+        process = subprocess.Popen(command, cwd=box.folder, stdin=its, stdout=its, stderr=its)
+        os.close(its)
+        shown = b""
+        while b"of 60 s" not in shown:
+            shown += os.read(ours, 4096)
+        os.write(ours, b"\x03")
+        while b"a.html" not in shown:
+            shown += os.read(ours, 4096)
+        assert process.wait(120) == 0
+        os.close(ours)
+    assert re.search(rb"\r\[[# ]{20}\] \d+ of 60 s", shown)
+
+
+def test_a_killed_command_leaves_no_recording_behind(box):
+    with Live(box) as live:
+        with live.timed_run("-d", "1", "-i", "1ms", "-f", "out.collapsed") as command:
+            command.kill()
+        wait_until(lambda: "not active" in live.straddle("status").stdout, "the timeout")
+        assert (box.folder / "out.collapsed").exists()
+        for left in Path("/tmp").glob(f".straddle-*-{live.pid}-*"):
+            shutil.rmtree(left)
+
+
+@pytest.mark.parametrize("least, status", [(90, 0), (100000, 3)])
+def test_the_target_may_end_during_a_timed_run(box, least, status):
+    arguments = ["-i", "1ms", "-o", "collapsed", "--min-samples", least]
+    with Live(box) as live, live.timed_run(*arguments) as command:
+        live.ask("work 100")
+        live.end()
+        out, err = finish(command, status)
+    assert burned(stacks.parse(out)) >= 90
+    assert f"Process {live.pid} ended during the recording" in err and "hidden_burn" in err
+
+
+def test_an_empty_profile_is_explained(box):
+    with Live(box) as live:
+        arguments = ["-d", "0.05", "-i", "1000s", "-f", "a.html"]
+        run = live.straddle(*arguments)
+        strict = live.straddle(*arguments, "--min-samples", 5, status=3)
+        live.straddle("start", "-i", "1000s")
+        stopped = live.straddle("stop", "--min-samples=5", status=3)
+    for text in (run.stderr, run.read("a.html"), strict.stderr, stopped.stdout):
+        assert re.search(r"the process used \d+ ms of CPU, and the interval is", text)
+    assert "and --min-samples is 5" in strict.stderr
+
+
+def test_states_and_actions(box):
+    with Live(box) as live:
+        assert f"straddle start {live.pid}" in live.straddle("stop", status=1).stderr
+        live.straddle("-i", "1ms", "start")  # asprof takes the action anywhere
+        assert "already started" in live.straddle("-d", "1", status=1).stderr
+        live.ask("work 50")
+        first = burned(stacks.parse(live.straddle("stop", "-o", "collapsed").stdout))
+        live.ask("work 200")
+        live.straddle("resume")
+        live.ask("work 50")
+        assert "hidden_burn" in live.straddle("stop").stdout
+        both = burned(stacks.parse(live.straddle("dump", "-o", "collapsed", "-f", "-").stdout))
+        assert 45 <= first <= 55 and 90 <= both <= 110
+        live.straddle("start", "-d", "0.1")
+        wait_until(lambda: "not active" in live.straddle("status").stdout, "the timeout")
+        assert "  wall\n" in live.straddle("list").stdout
+        assert box.straddle("--version").stdout == "Straddle " + live.straddle("version").stdout
+        assert '"worker"' in box.straddle("jcmd", live.pid, "Thread.print").stdout
+        assert "Unknown" in box.straddle("jcmd", live.pid, "No.such", status=1).stderr
+        thread = max(int(task) for task in os.listdir(f"/proc/{live.pid}/task"))
+        assert box.straddle("status", thread).stdout == "Profiler is not active\n"
+
+
+def test_names_of_files_are_the_callers(box):
+    folder = box.folder / "100%p, sure"
+    folder.mkdir()
+    command = [box.build / "bin/straddle", "-d", "0.05", "--title", "a,b"]
+    with Live(box) as live:
+        command += ["-f", "new/%{WHO}-%p-%%.html", str(live.pid)]
+        run = jvm.run(command, folder, env={"WHO": "me%t"})
+        assert "a,b" in run.read(f"new/me%t-{live.pid}-%.html")
+        assert "it is a folder" in live.straddle("-f", ".", status=1).stderr
+        assert "NOT_SET is not set" in live.straddle("-f", "%{NOT_SET}", status=1).stderr
+        assert "no regular file" in live.straddle("start", "-f", "/dev/null", status=2).stderr
+        live.straddle("-d", "0.05", "-f", "/dev/null")
+    assert Path("/dev/null").is_char_device()
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["-d", "1"], "give the PID or the name"),
+        (["-d", "soon", "PID"], "bad value in -d soon"),
+        (["-i", "fast", "PID"], "interval"),
+        (["--intervall", "1ms", "PID"], "did you mean --interval"),
+        (["--min-samples", "-1", "PID"], "bad value in --min-samples"),
+        (["strat", "PID"], "unknown command 'strat'"),
+        (["stop", "PID", "PID"], "give one process"),
+        (["PID", "-f"], "-f needs a value"),
+    ],
+)
+def test_bad_usage(box, arguments, message):
+    arguments = [99999999 if word == "PID" else word for word in arguments]
+    assert message in box.straddle(*arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_the_library_that_is_loaded_is_the_one_that_is_driven(box, jdk, is_deleted):
+    copy = Path(shutil.copy(box.build / "lib/libstraddle.so", box.folder))
+    with Live(box, f"-agentpath:{copy}=start,interval=1ms", jdk=jdk) as live:
+        if is_deleted:
+            copy.unlink()
+        live.ask("work 50")
+        assert burned(stacks.parse(live.straddle("stop", "-o", "collapsed").stdout)) >= 45
+        assert f"{box.build}/lib" not in Path(f"/proc/{live.pid}/maps").read_text()
+        live.end()
+
+
+def test_a_copy_under_another_name_is_driven_too(box):
+    copy = shutil.copy(box.build / "lib/libstraddle.so", box.folder / "libasyncProfiler.so")
+    with Live(box, f"-agentpath:{copy}=start") as live:
+        assert "is running" in live.straddle("status").stdout
+
+
+def test_no_signal_for_a_process_that_is_no_jvm(box):
+    script = "import signal, sys; signal.signal(3, lambda *_: sys.exit(9)); "
+    script += "print(flush=True); sys.stdin.read()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as process:
+        process.stdout.readline()
+        assert "is not a JVM" in box.straddle("-d", "1", process.pid, status=1).stderr
+    assert process.returncode == 0
+    assert "there is no process" in box.straddle("status", 99999999, status=1).stderr
+
+
+def test_a_launcher_script_is_told_from_its_jvm(box):
+    with Live(box, wrapper=["sh", "-c", '"$@"; exit', "sh"]) as live:
+        assert re.search(r"did you mean \d+ \(Attached\)", live.straddle("status", status=1).stderr)
+        live.end()
+
+
+def test_no_signal_for_a_jvm_that_refuses(box, jdk):
+    flag = "-XX:+DisableAttachMechanism"
+    (box.folder / "flags").write_text("+DisableAttachMechanism\n")
+    ways = [
+        ([flag], {}),
+        (["-XX:-UsePerfData", f"-XX:Flags={box.folder}/flags"], {}),
+        (["-XX:-UsePerfData"], {"JAVA_TOOL_OPTIONS": f"-Xrs {flag}"}),
+    ]
+    for flags, env in ways:
+        with Live(box, *flags, jdk=jdk, env=env) as live:
+            assert flag in live.straddle("status", status=1).stderr
+            live.ask("work 1")
+            live.end()
+
+
+def test_dynamic_loading_may_be_off(box, jdk):
+    flags = ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:-EnableDynamicAgentLoading"]
+    with Live(box, *flags, jdk=jdk) as live:
+        if jvm.jdk_version(jdk) == 8:  # which has no such flag
+            live.straddle("status")
+        else:
+            assert "-XX:+EnableDynamicAgentLoading" in live.straddle("status", status=1).stderr
+        live.end()
+
+
+def test_a_deleted_socket(box, jdk):
+    with Live(box, jdk=jdk) as live:
+        live.straddle("status")
+        Path(f"/tmp/.java_pid{live.pid}").unlink()
+        if jvm.jdk_version(jdk) == 8:
+            assert "was deleted" in live.straddle("status", status=1).stderr
+        else:
+            live.straddle("status")
+        live.end()
+
+
+def test_a_jvm_without_signals_is_reached_by_its_socket_alone(box):
+    with Live(box, "-Xrs") as live:
+        live.straddle("status")
+        Path(f"/tmp/.java_pid{live.pid}").unlink()
+        assert "-Xrs" in live.straddle("status", status=1).stderr
+        live.end()
+
+
+def test_a_stopped_jvm(box):
+    with Live(box) as live:
+        live.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, live.pid, os.WSTOPPED)
+        error = live.straddle("status", status=1).stderr
+        live.process.send_signal(signal.SIGCONT)
+        live.end()
+    assert f"kill -CONT {live.pid}" in error
+
+
+def test_100_ms_of_work_gives_100_samples_50_times(box):
+    counts = []
+    with Live(box) as live:
+        for _ in range(50):
+            live.straddle("start", "-i", "1ms")
+            live.ask("work 100")
+            found = stacks.parse(live.straddle("stop", "-t", "-o", "collapsed").stdout)
+            counts.append((stacks.total(stacks.of_thread(found, "worker")), stacks.total(found)))
+    print(json.dumps(counts))
+    assert all(90 <= own <= 110 for own, _ in counts), counts
+
+
+def resources(pid):
+    proc = Path(f"/proc/{pid}")
+    status = dict(line.split(":", 1) for line in (proc / "status").read_text().splitlines())
+    return {
+        "descriptors": len(os.listdir(proc / "fd")),
+        "threads": int(status["Threads"]),
+        "timers": (proc / "timers").read_text().count("ID:") if (proc / "timers").exists() else 0,
+        "mappings": len((proc / "maps").read_text().splitlines()),
+        "resident kB": int(status["RssAnon"].split()[0]),
+    }
+
+
+def test_200_cycles_leak_nothing(box):
+    def cycle(count):
+        for number in range(count):
+            live.straddle("start", "-i", "1ms", "-f", "own.jfr" if number % 2 else "own.html")
+            live.ask("work 2")
+            live.straddle("stop", "-f", "out.collapsed")
+        # The JVM closes the command's connection after it has answered.
+        wait_until(lambda: not any("socket" in link for link in links()[listening:]), "the close")
+        return resources(live.pid)
+
+    def links():
+        found = jvm.run(["ls", "-l", f"/proc/{live.pid}/fd"], box.folder).stdout
+        return [line for line in found.splitlines() if "socket" in line]
+
+    # Nothing else may grow: no compiler, and a heap that is all there.
+    flags = ["-Xint", "-XX:+UseSerialGC", "-Xms32m", "-Xmx32m", "-XX:+AlwaysPreTouch"]
+    with Live(box, *flags, "-XX:+StartAttachListener") as live:
+        wait_until(Path(f"/tmp/.java_pid{live.pid}").exists, "the listener")
+        listening = len(links())
+        before = cycle(20)
+        after = cycle(200)
+        assert not list(Path("/tmp").glob(f".straddle-*-{live.pid}-*"))
+    print(before, after)
+    # The JVM keeps a record of each request to load an agent, and malloc keeps what it likes.
+    assert after.pop("resident kB") - before.pop("resident kB") < 2048
+    assert after.pop("mappings") - before.pop("mappings") < 10
+    assert after == before
+
+
+@pytest.mark.full
+def test_many_classes_do_not_hold_up_jdk_8(box):
+    """It makes jmethodIDs in quadratic time."""
+
+    def listener_ticks():
+        tasks = (path.read_text() for path in Path(f"/proc/{live.pid}/task").glob("*/stat"))
+        fields = next(task for task in tasks if "(Attach Listener)" in task).split(")")[1].split()
+        return int(fields[11]) + int(fields[12])
+
+    with Live(box, jdk=jvm.TOOLS / "java/8", main=["Crowded", "60000"]) as live:
+        live.straddle("start", "-i", "1ms")
+        assert listener_ticks() < os.sysconf("SC_CLK_TCK")
+        live.ask("work 50")
+        found = stacks.parse(live.straddle("stop", "-o", "collapsed").stdout)
+    assert stacks.total(stacks.where(found, lambda stack: stack[: len(WORK)] == WORK)) >= 45
