@@ -10,7 +10,7 @@ import java.util.concurrent.SynchronousQueue;
  *
  * <p>"work N" has the thread "worker" burn N ms of its CPU time in C, below compiled Java. "native
  * N" has a thread that only C knows do so. "copy N" copies arrays N times, in one of the JVM's
- * stubs. "exit" ends the JVM in good order, as the end of stdin does.
+ * stubs. "malloc 0" tells the bytes that are in use, and has the rest given back. "exit" ends the JVM in good order, as the end of stdin does.
  */
 public final class Attached {
     private static final SynchronousQueue<Long> JOBS = new SynchronousQueue<>();
@@ -21,6 +21,8 @@ public final class Attached {
     static native void startNativeThread();
 
     static native long burnOnNativeThread(long ns);
+
+    static native long mallocBytes();
 
     static long inner(long ns) {
         return burn(ns) + 1;
@@ -59,6 +61,9 @@ public final class Attached {
     static long obey(String command, long amount) throws InterruptedException {
         if (command.equals("copy")) {
             return copies(amount, 100000);
+        }
+        if (command.equals("malloc")) {
+            return mallocBytes();
         }
         if (command.equals("native")) {
             return burnOnNativeThread(amount * 1000000);

@@ -1,5 +1,6 @@
 // The native side of Attached.java.
 #include <jni.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
 
@@ -40,4 +41,10 @@ JNIEXPORT jlong JNICALL Java_Attached_burnOnNativeThread(JNIEnv *env, jclass cla
     while (sem_wait(&answered) != 0) {
     }
     return job_ns;
+}
+
+JNIEXPORT jlong JNICALL Java_Attached_mallocBytes(JNIEnv *env, jclass class) {
+    malloc_trim(0);
+    struct mallinfo2 counts = mallinfo2();
+    return (jlong)(counts.uordblks + counts.hblkhd);
 }

@@ -19,10 +19,7 @@ from support.live import Live, finish, interrupt, wait_until
 
 WORK = ("Attached$Worker.run", "Attached.outer", "Attached.inner", "Attached.burn")
 WORK += ("Java_Attached_burn", "hidden_burn")
-
-
-def read(path):
-    return stacks.parse(path.read_text())
+LONG = [pytest.mark.full, pytest.mark.long]
 
 
 def burned(found):
@@ -297,10 +294,11 @@ def test_a_stopped_jvm(box):
     assert f"kill -CONT {live.pid}" in error
 
 
-def test_100_ms_of_work_gives_100_samples_50_times(box):
+@pytest.mark.parametrize("times", [5, pytest.param(50, marks=LONG)])
+def test_100_ms_of_work_gives_100_samples(box, times):
     counts = []
     with Live(box) as live:
-        for _ in range(50):
+        for _ in range(times):
             live.straddle("start", "-i", "1ms")
             live.ask("work 100")
             found = stacks.parse(live.straddle("stop", "-t", "-o", "collapsed").stdout)
@@ -309,10 +307,12 @@ def test_100_ms_of_work_gives_100_samples_50_times(box):
     assert all(90 <= own <= 110 for own, _ in counts), counts
 
 
-def resources(pid):
-    proc = Path(f"/proc/{pid}")
+def resources(live):
+    allocated = live.ask("malloc 0")
+    proc = Path(f"/proc/{live.pid}")
     status = dict(line.split(":", 1) for line in (proc / "status").read_text().splitlines())
     return {
+        "allocated kB": allocated // 1024,
         "descriptors": len(os.listdir(proc / "fd")),
         "threads": int(status["Threads"]),
         "timers": (proc / "timers").read_text().count("ID:") if (proc / "timers").exists() else 0,
@@ -321,7 +321,8 @@ def resources(pid):
     }
 
 
-def test_200_cycles_leak_nothing(box):
+@pytest.mark.parametrize("cycles", [20, pytest.param(200, marks=LONG)])
+def test_cycles_leak_nothing(box, cycles):
     def cycle(count):
         for number in range(count):
             live.straddle("start", "-i", "1ms", "-f", "own.jfr" if number % 2 else "own.html")
@@ -329,7 +330,7 @@ def test_200_cycles_leak_nothing(box):
             live.straddle("stop", "-f", "out.collapsed")
         # The JVM closes the command's connection after it has answered.
         wait_until(lambda: not any("socket" in link for link in links()[listening:]), "the close")
-        return resources(live.pid)
+        return resources(live)
 
     def links():
         found = jvm.run(["ls", "-l", f"/proc/{live.pid}/fd"], box.folder).stdout
@@ -340,11 +341,12 @@ def test_200_cycles_leak_nothing(box):
     with Live(box, *flags, "-XX:+StartAttachListener") as live:
         wait_until(Path(f"/tmp/.java_pid{live.pid}").exists, "the listener")
         listening = len(links())
-        before = cycle(20)
-        after = cycle(200)
+        before = cycle(6)
+        after = cycle(cycles)
         assert not list(Path("/tmp").glob(f".straddle-*-{live.pid}-*"))
     print(before, after)
-    # The JVM keeps a record of each request to load an agent, and malloc keeps what it likes.
+    # The JVM keeps a record of each request to load an agent, and a cycle makes three.
+    assert after.pop("allocated kB") - before.pop("allocated kB") < 256 + cycles
     assert after.pop("resident kB") - before.pop("resident kB") < 2048
     assert after.pop("mappings") - before.pop("mappings") < 10
     assert after == before

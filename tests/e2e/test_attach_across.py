@@ -234,7 +234,7 @@ def test_names_come_from_debug_files_outside(box):
     assert "libattached.so+0x" in without and "hidden_burn" not in without
     # Inlined functions show that the command was carried in too.
     assert ";hidden_burn;spin_for;spin " in out
-    assert re.search(r"libattached.so +\.eh_frame +3 exports only +none\n", plain)
+    assert re.search(r"libattached.so +\.eh_frame +4 exports only +none\n", plain)
     assert re.search(rf"libattached.so .* functions +{box.folder}/debug/libattached.so\n", helped)
     assert "the library will be copied" not in plain and "pid 1 in a container" in plain
 
