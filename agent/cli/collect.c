@@ -121,8 +121,14 @@ static int record(struct job *job) {
         return command_fail(COMMAND_FAILED, "%s", error.message);
     buffer_printf(&more, "timeout=%" PRId64 "ms,", (job->duration_ns + GRACE_NS) / NS_PER_MS);
     buffer_printf(&path, "%s/" SUMMARY_NAME, buffer_text(&folder.path));
-    if (job->parcels.count < OPTIONS_FILE_LIMIT)
+    // A format that is named is the last file's, so after -o only the extension can tell.
+    if (job->parcels.count < OPTIONS_FILE_LIMIT && !job->options.format) {
+        flags_add_option(&job->last_file, "file", buffer_text(&path));
+        flags_add_option(&job->last_file, "summary", NULL);
+    } else if (job->parcels.count < OPTIONS_FILE_LIMIT &&
+               format_by_path(SUMMARY_NAME) == format_by_name("summary")) {
         flags_add_option(&more, "file", buffer_text(&path));
+    }
     catch_signals();
     if ((status = job_start(job, "start", buffer_text(&more))) == 0) {
         fprintf(stderr, "Profiling %d (%s) for %.6g s\n", target->pid, job->remote.java.main,

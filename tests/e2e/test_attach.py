@@ -35,7 +35,10 @@ def test_what_was_there_before_the_attach_is_covered(box, jdk):
         live.ask("work 100")
         live.ask("native 100")
         live.ask("copy 2000")
-        assert "Attached.outer_[j];Attached.inner_[i]" in live.straddle("dump", "-o", "collapsed", "-a").stdout
+        assert (
+            "Attached.outer_[j];Attached.inner_[i]"
+            in live.straddle("dump", "-o", "collapsed", "-a").stdout
+        )
         run = live.straddle("stop", "-t", "-f", "out.collapsed", "-f", "flamegraph.html")
         live.end()
     assert f"Wrote {box.folder}/out.collapsed\nWrote {box.folder}/flamegraph.html\n" in run.stderr
@@ -71,7 +74,9 @@ def test_a_timed_run_by_pid_and_by_name(box, jdk):
     assert f"2 JVMs match '{name.lower()}'" in error
     version = r"(1\.8|\d\d)\S*"
     for text in (error, table):
-        assert re.search(rf" {live.pid}  \S+ +{version} +a.b.{name}  \[Straddle loaded\]\n", text + "\n")
+        assert re.search(
+            rf" {live.pid}  \S+ +{version} +a.b.{name}  \[Straddle loaded\]\n", text + "\n"
+        )
         assert re.search(rf" {second.pid}  \S+ +{version} +a.b.{name}\n", text)
     assert "secret" not in table
     assert f"no JVM is named '{name}'" in box.straddle("status", name, status=1).stderr
@@ -128,12 +133,12 @@ def test_a_killed_command_leaves_no_recording_behind(box):
 
 @pytest.mark.parametrize("least, status", [(90, 0), (100000, 3)])
 def test_the_target_may_end_during_a_timed_run(box, least, status):
-    arguments = ["-i", "1ms", "-o", "collapsed", "--min-samples", least]
+    arguments = ["-i", "1ms", "-f", "out.collapsed", "--min-samples", least]
     with Live(box) as live, live.timed_run(*arguments) as command:
         live.ask("work 100")
         live.end()
-        out, err = finish(command, status)
-    assert burned(stacks.parse(out)) >= 90
+        _, err = finish(command, status)
+    assert burned(stacks.parse((box.folder / "out.collapsed").read_text())) >= 90
     assert f"Process {live.pid} ended during the recording" in err and "hidden_burn" in err
 
 

@@ -45,6 +45,7 @@ void job_deinit(struct job *job) {
     options_deinit(&job->options);
     flags_deinit(&job->flags);
     buffer_deinit(&job->request);
+    buffer_deinit(&job->last_file);
 }
 
 int job_parse(struct job *job, int argc, char **argv) {
@@ -131,6 +132,7 @@ bool job_send(struct job *job, const char *action, const char *more, bool with_f
     buffer_printf(&text, "%s,%s%s,", action, buffer_text(&job->request), more ? more : "");
     for (size_t i = 0; with_files && i < job->parcels.count; i++)
         flags_add_option(&text, "file", buffer_text(&job->parcels.items[i].pattern));
+    buffer_add_text(&text, with_files ? buffer_text(&job->last_file) : "");
     return remote_execute(&job->remote, buffer_text(&text), &job->reply, error);
 }
 

@@ -29,7 +29,8 @@ struct job {
     struct ticket ticket;
     struct parcels earlier; // of the ticket
     struct target_folder debug_folder;
-    struct buffer request; // the options, as the agent gets them
+    struct buffer request;   // the options, as the agent gets them
+    struct buffer last_file; // options that follow the parcels' files
 };
 
 #define AUTO_JOB CLEANUP(job_deinit)
