@@ -93,7 +93,9 @@ public final class Machinery {
     }
 
     static Object copy() {
-        System.arraycopy(DATA, 0, DATA, 64 + (int)(sink & 7), 16000);
+        for (int i = 0; i < 64; i++) {
+            System.arraycopy(DATA, 0, DATA, 64 + i, 16000);
+        }
         return DATA;
     }
 

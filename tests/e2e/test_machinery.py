@@ -60,7 +60,8 @@ def assert_whole(found, least):
 
 
 def test_stubs_and_intrinsics_stand_on_their_callers(box, jdk):
-    found = box.profile("interval=100us", "Machinery", "intrinsics", 80, jdk=jdk).stacks
+    # With -Xbatch the code is compiled in time, however busy the machine is.
+    found = box.profile("interval=100us", "-Xbatch", "Machinery", "intrinsics", 80, jdk=jdk).stacks
     working = assert_whole(found, 10000)
     for stub, caller in (
         ("arraycopy", "Machinery.copy"),
