@@ -80,19 +80,22 @@ static void open_image(struct helper *helper, struct helper_request *request, in
     require(VEC_PUSH(&helper->images, image));
 }
 
-static size_t find_image(const struct helper *helper, uint32_t id) {
-    for (size_t i = 0; helper->images.items && i < helper->images.count; i++)
-        if (helper->images.items[i]->id == id)
-            return i;
+static struct helper_image *find_image(const struct helper *helper, uint32_t id) {
+    VEC_EACH (image, &helper->images)
+        if ((*image)->id == id)
+            return *image;
     helper_limits_die("was asked about a file that it does not have");
 }
 
 static void close_image(struct helper *helper, uint32_t id) {
-    size_t at = find_image(helper, id);
-    struct helper_image **images = helper->images.items;
-    helper_image_deinit(images[at]);
-    free(images[at]);
-    images[at] = images[--helper->images.count];
+    VEC_EACH (image, &helper->images) {
+        if ((*image)->id == id) {
+            helper_image_deinit(*image);
+            free(*image);
+            *image = helper->images.items[--helper->images.count];
+            return;
+        }
+    }
 }
 
 static uint32_t add_string(struct reply *reply, const char *text) {
@@ -165,7 +168,7 @@ static void send_reply(struct reply *reply, size_t count, const char *problem) {
 }
 
 static void answer(struct helper *helper, const struct helper_request *request, size_t count) {
-    struct helper_image *image = helper->images.items[find_image(helper, request->image)];
+    struct helper_image *image = find_image(helper, request->image);
     AUTO_FREE struct reply *reply = calloc(1, sizeof *reply);
     require(reply);
     helper_image_drop_if_changed(image);
