@@ -83,6 +83,27 @@ static int open_ticket(const struct ticket *ticket, int flags) {
     return fd;
 }
 
+// A ticket outlasts a stop, so nobody may be there to remove it when its target ends. One that has
+// a courier is that courier's to remove.
+static void remove_old_tickets(const struct ticket *ticket) {
+    int length = (int)(strrchr(ticket->path, '/') - ticket->path);
+    struct ticket old = {.fd = -1};
+    snprintf(old.path, sizeof old.path, "%.*s", length, ticket->path);
+    DIR *all = opendir(old.path);
+    for (const struct dirent *entry; all && (entry = readdir(all));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        pid_t owner;
+        snprintf(old.path, sizeof old.path, "%.*s/%.40s", length, ticket->path, entry->d_name);
+        if (pid > 0 && kill(pid, 0) != 0 && errno == ESRCH &&
+            (old.fd = open_ticket(&old, 0)) >= 0 &&
+            pread(old.fd, &owner, sizeof owner, 0) == sizeof owner && owner == 0)
+            unlink(old.path);
+        ticket_deinit(&old);
+    }
+    if (all)
+        closedir(all);
+}
+
 bool ticket_init(struct ticket *ticket, const struct target *target, struct parcels *parcels,
                  struct error *error) {
     snprintf(ticket->path, sizeof ticket->path, "/tmp/.straddle-%u-tickets/%d-%" PRIu64, geteuid(),
@@ -172,6 +193,7 @@ bool courier_start(struct ticket *ticket, const struct target *target, struct pa
         ftruncate(ticket->fd, 0) != 0 || !buffer_write(&text, ticket->fd))
         return error_set(error, "cannot write %s: %s", ticket->path, strerror(errno));
     ticket_deinit(ticket);
+    remove_old_tickets(ticket);
     fflush(NULL);
     pid_t child = fork();
     if (child != 0)
