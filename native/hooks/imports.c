@@ -70,6 +70,8 @@ void imports_set_layer(const struct import_layer *layer) {
 
 // Returns NULL when all are taken.
 static void *trampoline_for(const struct import_hook *hook, void *previous) {
+    if (hook->direct && previous == hook->default_target)
+        return hook->direct;
     size_t end = hook->is_wide ? TRAMPOLINE_COUNT : TRAMPOLINE_FIRST_WIDE;
     for (size_t i = hook->is_wide ? TRAMPOLINE_FIRST_WIDE : 0; i < end; i++) {
         struct trampoline_slot *slot = &trampoline_slots[i];
@@ -217,8 +219,8 @@ static void look_for_other_allocator(void *has_other, const struct import *impor
     void *target = *innermost_slot(import);
     if (trampoline_at(target))
         target = trampoline_at(target)->previous;
-    if (target && target != hook->default_target && target != hook->program_stub &&
-        !is_unbound(import, target))
+    if (target && target != hook->default_target && target != hook->direct &&
+        target != hook->program_stub && !is_unbound(import, target))
         *(bool *)has_other = true;
 }
 
@@ -229,15 +231,17 @@ static void patch_import(void *has_other_allocator, const struct import *import)
     void **slot = innermost_slot(import);
     void *previous = *slot;
     // The program's stub goes through the program's own import, which is patched.
-    if (trampoline_at(previous) || previous == hook->program_stub ||
-        (import->is_data && previous != hook->default_target) ||
-        (hook->suits && !hook->suits(import->info, import->symbol->st_shndx != SHN_UNDEF)))
+    if (trampoline_at(previous) || previous == hook->direct || previous == hook->program_stub ||
+        (import->is_data && previous != hook->default_target))
         return;
     if (is_unbound(import, previous))
         previous =
             hook->is_allocator && *(bool *)has_other_allocator ? NULL : future_target(import, hook);
-    void *trampoline =
-        previous && !is_unbound(import, previous) ? trampoline_for(hook, previous) : NULL;
+    struct import_site site = {import->info, import->symbol->st_shndx != SHN_UNDEF,
+                               previous == hook->default_target};
+    if (!previous || is_unbound(import, previous) || (hook->suits && !hook->suits(&site)))
+        return;
+    void *trampoline = trampoline_for(hook, previous);
     if (trampoline)
         write_slot(import->info, slot, import->is_data ? previous : NULL, trampoline);
 }

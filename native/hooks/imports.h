@@ -5,19 +5,28 @@
 
 #include "native/base/util.h"
 
+struct import_site {
+    const struct dl_phdr_info *object;
+    bool defines_it;
+    bool is_default; // it leads to the function that most objects get
+};
+
 // A hook takes the function's arguments, at most five, padded to five, and as its sixth what the
 // import pointed to before. It must forward to that.
 struct import_hook {
     const char *name;
     void *hook;
     // The rest is optional.
+    // For the hottest: it takes the place of the trampoline and `hook` where the import leads to
+    // `default_target`, and must forward to that.
+    void *direct;
     bool is_wide; // `hook` is machine code, and finds what the import pointed to in r11
     // No block may be taken or given back unseen, or through another allocator. So the calls of an
     // object that defines the function are patched too, and pointers to it in initialised data.
     bool is_allocator;
     const char *old_version; // a symbol version that is another function than the default one
-    // Whether to patch this object. It runs under the loader lock.
-    bool (*suits)(const struct dl_phdr_info *info, bool defines_it);
+    // Whether to patch this import. It runs under the loader lock.
+    bool (*suits)(const struct import_site *site);
 
     // Filled by imports_add.
     void *default_target;
