@@ -144,6 +144,8 @@ static void warn_if_idle(struct options *options, bool is_set, const char *name,
 
 bool event_options_finish(struct options *options, struct error *error) {
     struct event_options *events = &options->events;
+    events->keeps_native_views = options->http;
+    events->no_free &= !events->keeps_native_views;
     events->is_default = events->count == 0;
     if (events->count == (event_options_find(events, EVENT_JNI) ? 1 : 0))
         request(events, EVENT_CPU, "cpu", error);

@@ -44,6 +44,7 @@ struct event_options {
     bool live;
     bool growth;
     bool no_free;
+    bool keeps_native_views; // `nativemem` has both in any case, after the other events
     bool wakers;
     bool held;
     const char *jfr_sync; // the JDK recorder's settings; NULL without it

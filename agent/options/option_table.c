@@ -78,6 +78,8 @@ static const struct option_row recording_rows[] = {
     {"chunktime", "TIME", set_time, AT(chunk_ns), "Start a new chunk in a JFR file after this long. Default: `1h`."},
     {"chunksize", "BYTES", set_size, AT(chunk_size), "Start a new chunk in a JFR file past this size. Default: `100m`."},
     {"memlimit", "BYTES", set_size, AT(memory_limit), "The [memory](safety.md#limits) for stacks and their names. Past it, samples are counted under a marker. Default: `256m`."},
+    {"http", "PORT", option_set_text, AT(http), "Serve [pprof's remote protocol](http.md) on PORT or HOST:PORT, with or without a recording. `off` ends that."},
+    {"httptoken", "TEXT", option_set_text, AT(http_token), "What requests must carry. An address other than loopback needs it. Default: `$STRADDLE_HTTP_TOKEN`."},
     {"walker", "auto|asgct|vm", option_set_choice, AT(walker), "Where Java frames come from; see [Stacks](stacks.md#walkers). Default: `auto`."},
     {"jstackdepth", "N", set_depth, 0, "Frames to keep, up to 65536. A deeper stack keeps both ends. Default: 8192."},
     {"log", "PATH", option_set_text, AT(log), "Append messages to this file. Default: stderr."},

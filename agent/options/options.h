@@ -41,6 +41,8 @@ struct options {
     int64_t chunk_size;
     int64_t memory_limit;
     int walker;
+    const char *http; // [HOST:]PORT, or NULL
+    const char *http_token;
     int64_t depth;
 
     const char *files[OPTIONS_FILE_LIMIT];

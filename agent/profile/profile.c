@@ -150,6 +150,8 @@ uint32_t profile_find_total(const struct profile *profile, const struct profile_
 }
 
 uint32_t profile_add_sample(struct profile *profile, struct profile_sample sample) {
+    if (profile->intercept && profile->intercept(profile->intercept_argument, &sample))
+        return 0;
     struct profile_total none = {sample.event, sample.thread, sample.labels, sample.stack};
     uint32_t id = sample.event && sample.thread && sample.stack
                       ? INTERN(profile->totals, total_key(&sample), none)

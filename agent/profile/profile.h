@@ -169,6 +169,10 @@ struct profile {
     bool timeline_is_cut;                // it lacks samples that the totals have
     VEC(struct profile_sample) timeline; // every sample as it came
 
+    // Optional: it sees each sample first, and returns true to keep it out of the profile.
+    bool (*intercept)(void *argument, const struct profile_sample *sample);
+    void *intercept_argument;
+
     int64_t start_epoch_ns;
     int64_t duration_ns;
     int32_t pid;

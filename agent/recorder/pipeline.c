@@ -30,7 +30,7 @@ static struct pipeline *create(const struct options *options, struct pipeline_ho
         return NULL;
     }
     pipeline->setup = (struct source_setup){&options->events, collector, host.registry,
-                                            host.jvm,         profile,   &pipeline->foreign_jfr};
+                                            host.jvm,         profile,   &pipeline->foreign_jfr, pipeline};
     pipeline->listener =
         (struct thread_listener){thread_table_add_self, thread_table_end_self, collector->threads};
     struct intake *intake = &pipeline->intake;
@@ -78,6 +78,7 @@ void pipeline_tend(struct pipeline *pipeline, bool thorough) {
     registry_refresh(pipeline->setup.registry, false);
     thread_table_scan(pipeline->setup.collector->threads, thorough);
     sources_tend(&pipeline->sources, thorough);
+    taps_tend(&pipeline->taps, thorough);
 }
 
 void pipeline_drain(struct pipeline *pipeline, int64_t wait_ns, int64_t patience_ns) {
@@ -87,8 +88,7 @@ void pipeline_drain(struct pipeline *pipeline, int64_t wait_ns, int64_t patience
 }
 
 void source_drain(const struct source_setup *setup) {
-    pipeline_drain((struct pipeline *)((char *)setup - offsetof(struct pipeline, setup)), 0,
-                   INT64_MAX);
+    pipeline_drain(setup->pipeline, 0, INT64_MAX);
 }
 
 static void log_statistics(const struct collector *collector) {
@@ -104,7 +104,8 @@ static void log_statistics(const struct collector *collector) {
 
 void pipeline_halt(struct pipeline *pipeline) {
     thread_table_scan(pipeline->setup.collector->threads, true);
-    pipeline->is_stuck = !sources_stop(&pipeline->sources);
+    pipeline->is_stuck |= !taps_halt(&pipeline->taps);
+    pipeline->is_stuck |= !sources_stop(&pipeline->sources);
     thread_hook_listen(NULL);
     jvm_rest();
     thread_labels_deliver(NULL);
@@ -116,6 +117,8 @@ void pipeline_destroy(struct pipeline *pipeline) {
     if (pipeline->foreign_jfr.size > 0)
         unlink(buffer_text(&pipeline->foreign_jfr));
     buffer_deinit(&pipeline->foreign_jfr);
+    taps_deinit(&pipeline->taps);
+    pipeline->setup.profile->intercept = NULL;
     intake_deinit(&pipeline->intake);
     if (pipeline->is_stuck)
         return;

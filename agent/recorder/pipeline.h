@@ -2,7 +2,7 @@
 // fills a profile. For one thread at a time. One pipeline samples at a time.
 #pragma once
 
-#include "agent/recorder/sources/source.h"
+#include "agent/recorder/taps.h"
 #include "agent/samples/intake.h"
 #include "native/hooks/thread_hook.h"
 
@@ -15,6 +15,7 @@ struct pipeline_host {
 struct pipeline {
     struct source_setup setup;
     struct sources sources;
+    struct taps taps;
     struct thread_listener listener;
     struct intake intake;
     struct buffer foreign_jfr;

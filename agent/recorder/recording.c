@@ -8,6 +8,8 @@
 #define SHORTEST_ROUND_US 2000
 #define LONGEST_FINISH_NS (30 * NS_PER_S)
 
+pthread_mutex_t recording_lock = PTHREAD_MUTEX_INITIALIZER;
+
 static int64_t next_loop_ns(const struct options *options) {
     int64_t wait_ns;
     struct error checked_before;
@@ -49,7 +51,7 @@ static void log_text(const struct recording *recording) {
 
 // Returns false once the recording has ended.
 static bool do_round(struct recording *recording, int64_t end_ns, int64_t *loop_ns) {
-    SCOPED_LOCK(&recording->lock);
+    SCOPED_LOCK(&recording_lock);
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     if (recording->should_stop || now_ns >= end_ns) {
         pipeline_halt(recording->take->pipeline);
@@ -69,9 +71,9 @@ static bool do_round(struct recording *recording, int64_t end_ns, int64_t *loop_
 
 static void run_recorder(void *argument) {
     struct recording *recording = argument;
-    pthread_mutex_lock(&recording->lock);
+    pthread_mutex_lock(&recording_lock);
     bool is_running = recording->is_running;
-    pthread_mutex_unlock(&recording->lock);
+    pthread_mutex_unlock(&recording_lock);
     if (!is_running)
         return;
     int64_t timeout_ns = recording->options.timeout_ns;
@@ -112,7 +114,7 @@ bool recording_start(struct recording *recording, struct options *options, struc
                      struct pipeline_host host, struct error *error) {
     if (!recording_stop(recording))
         return error_set(error, "the last recording has not ended");
-    SCOPED_LOCK(&recording->lock);
+    SCOPED_LOCK(&recording_lock);
     recording->host = host;
     recording->should_stop = false;
     recording->number = 0;

@@ -5,9 +5,11 @@
 
 #include "agent/recorder/take.h"
 
+// Guards every recording's `take` while there is a recorder, and so the taps too.
+extern pthread_mutex_t recording_lock;
+
 // A zeroed one has never started. It must live as long as the process.
 struct recording {
-    pthread_mutex_t lock; // guards `take` while there is a recorder
     struct take *take;    // NULL before the first start
     struct options options;
     struct pipeline_host host;

@@ -6,7 +6,8 @@
 #include <string.h>
 
 #include "agent/options/path.h"
-#include "agent/recorder/recording.h"
+#include "agent/http/server.h"
+#include "agent/recorder/session_state.h"
 #include "agent/recorder/thread_filter.h"
 #include "native/base/own_thread.h"
 #include "native/events/perf_names.h"
@@ -16,16 +17,7 @@
 
 #define LONGEST_WAIT_AT_EXIT_NS (30 * NS_PER_S)
 
-// The JVM and `exit` call us with no argument of ours.
-static struct {
-    pthread_mutex_t lock; // one command at a time
-    _Atomic pid_t pid;    // a forked child has no recorder, and must leave the files alone
-    bool has_ended;
-    struct jvm_info jvm;
-    struct pipeline_host host;
-    struct recording recording;
-    struct buffer last_start; // its options, for a bare `resume`
-} session = {.lock = PTHREAD_MUTEX_INITIALIZER, .recording.lock = PTHREAD_MUTEX_INITIALIZER};
+struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 struct command {
     const char *text;
@@ -65,6 +57,7 @@ static void end_session(void) {
     if (!session.has_ended && !recording_stop(&session.recording))
         log_write(LOG_ERROR, "gave up waiting for the profile to be written");
     session.has_ended = true;
+    recording_stop(&session.for_taps);
     pthread_mutex_unlock(&session.lock);
 }
 
@@ -79,7 +72,7 @@ bool session_connect(JavaVM *java_vm, bool is_running, struct error *error) {
     return session.host.jvm;
 }
 
-static bool follow_libraries(struct error *error) {
+bool session_follow_libraries(struct error *error) {
     if (session.host.registry)
         return true;
     if (!(session.host.registry = registry_create(imports_patch)))
@@ -129,14 +122,15 @@ static enum session_status start(struct command *command) {
     CLEANUP(outputs_deinit) struct outputs outputs = {0};
     if (!outputs_init(&outputs, options, 0, &command->error))
         return options->file_count ? SESSION_FILE_ERROR : SESSION_BAD_OPTIONS;
-    if (!follow_libraries(&command->error) ||
+    recording_stop(&session.for_taps); // they move over
+    if (!session_follow_libraries(&command->error) ||
         !recording_start(recording, options, &outputs, session.host, &command->error))
         return SESSION_FAILED;
     if (!keeps_options) {
         session.last_start.size = 0;
         buffer_add_text(&session.last_start, command->text);
     }
-    SCOPED_LOCK(&recording->lock);
+    SCOPED_LOCK(&recording_lock);
     recording->logs_text = command->logs_text && recording->options.file_count == 0;
     add_files(command, &recording->take->outputs);
     buffer_add_text(&command->reply->text, "Profiling started\n");
@@ -184,7 +178,7 @@ static enum session_status write_asked(struct command *command, struct outputs *
 // `jfr` without a file means the recording's own.
 static bool check_outputs(struct command *command, struct outputs *outputs) {
     struct options *options = &command->options;
-    SCOPED_LOCK(&session.recording.lock);
+    SCOPED_LOCK(&recording_lock);
     if (options->file_count == 0 && options->format && options->format->render == jfr_render &&
         session.recording.take->profile.keeps_timeline)
         options->format = NULL;
@@ -201,7 +195,7 @@ static enum session_status dump(struct command *command) {
     if (!check_outputs(command, &outputs))
         return SESSION_FILE_ERROR;
     jvm_name_threads();
-    SCOPED_LOCK(&recording->lock);
+    SCOPED_LOCK(&recording_lock);
     take_catch_up(recording->take);
     return write_asked(command, &outputs, names_format ? options->format : format_by_name("text"));
 }
@@ -291,8 +285,18 @@ static enum session_status execute(struct command *command) {
     }
     if (!is_valid)
         return SESSION_BAD_OPTIONS;
+    if (options->http) {
+        if (!http_serve(options->http, options->http_token, &command->error))
+            return SESSION_FAILED;
+        session.tap_options.size = 0;
+        buffer_add_text(&session.tap_options, command->text);
+    }
     if (starts)
         return start(command);
+    if (options->http && options->action == ACTION_NONE) {
+        buffer_add_text(&command->reply->text, "OK");
+        return SESSION_OK;
+    }
     if (options->action == ACTION_STOP)
         return stop(command);
     if (options->action == ACTION_NONE && (options->format || options->file_count > 0))
@@ -327,6 +331,6 @@ int64_t session_sample_count(void) {
     if (!is_own_process())
         return 0;
     SCOPED_OWN_THREAD;
-    SCOPED_LOCK(&session.recording.lock);
+    SCOPED_LOCK(&recording_lock);
     return session.recording.take ? take_sample_count(session.recording.take) : 0;
 }

@@ -8,12 +8,24 @@ enum {
     WAITING_LIMIT = 1 << 18
 };
 
-void intake_deinit(struct intake *intake) {
-    for (size_t id = 0; id < ARRAY_LEN(intake->events); id++) {
-        if (intake->events[id].live)
-            live_deinit(intake->events[id].live);
-        free(intake->events[id].live);
+static void forget_live(struct intake *intake, size_t id) {
+    if (intake->events[id].live)
+        live_deinit(intake->events[id].live);
+    free(intake->events[id].live);
+    intake->events[id].live = NULL;
+}
+
+void intake_forget_aside(struct intake *intake, const char *name) {
+    for (size_t id = 1; id <= intake->events_seen; id++) {
+        const struct store_event *event = &intake->store->events[id].event;
+        if (event->is_aside && strcmp(store_text(intake->store, event->name), name) == 0)
+            forget_live(intake, id);
     }
+}
+
+void intake_deinit(struct intake *intake) {
+    for (size_t id = 0; id < ARRAY_LEN(intake->events); id++)
+        forget_live(intake, id);
     frame_names_destroy(intake->frames);
     lock_names_deinit(&intake->locks);
     stack_names_deinit(&intake->stacks);
@@ -76,13 +88,14 @@ static uint32_t event_of(struct intake *intake, uint32_t id) {
     if (!id || intake->events[id].id)
         return intake->events[id].id;
     const struct store_event *event = &intake->store->events[id].event;
+    if (event->is_aside)
+        return intake->events[id].id = INTAKE_ASIDE + id;
     struct profile_event named = {text_of(intake, event->name), event->unit,
                                   text_of(intake, event->engine), event->interval};
     return intake->events[id].id = profile_add_event(intake->profile, named);
 }
 
-// So that the profile has each event, and in its order, whether or not it has samples.
-static void declare_events(struct intake *intake) {
+void intake_declare_events(struct intake *intake) {
     const struct store *store = intake->store;
     uint32_t end = intake->events_seen + 1;
     while (end < STORE_EVENT_LIMIT && store->events[end].is_ready)
@@ -207,7 +220,7 @@ void intake_drain(struct intake *intake, int64_t wait_ns, int64_t patience_ns) {
     thread_table_list_gone(intake->threads, &intake->gone);
     uint64_t end = ring->pushed;
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    declare_events(intake);
+    intake_declare_events(intake);
 
     struct raw_sample raw;
     while (ring->popped < end && sample_ring_pop(ring, &raw))

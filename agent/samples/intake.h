@@ -7,6 +7,11 @@
 #include "agent/samples/stack_names.h"
 #include "native/events/thread_table.h"
 
+// The events that are aside reach the profile's `intercept` with this added to their id in the store.
+enum {
+    INTAKE_ASIDE = 1 << 24
+};
+
 // A sample whose stack waits for better names.
 struct waiting_sample {
     struct raw_sample raw; // its thread is the profile's already
@@ -40,9 +45,15 @@ struct intake {
 
 void intake_deinit(struct intake *intake);
 
+// Gives the profile the store's new events, in their order. A drain begins with this.
+void intake_declare_events(struct intake *intake);
+
 // Takes what is queued, and frees the entries of ended threads. It blocks for at most `wait_ns` for
 // better names. Samples that have waited for `patience_ns` go in without them.
 void intake_drain(struct intake *intake, int64_t wait_ns, int64_t patience_ns);
+
+// Forgets the live blocks of the event of this name that is aside.
+void intake_forget_aside(struct intake *intake, const char *name);
 
 // Reads again the names of sampled threads: all of them, or those first sampled from `first_id` on.
 void intake_refresh_names(struct intake *intake, uint32_t first_id);

@@ -19,6 +19,7 @@ struct store_event {
     uint32_t engine; // a text, or 0
     int64_t interval;
     uint32_t order; // among the profile's events
+    bool is_aside;  // it is for a tap, and stays out of the profile
     // Events that are derived from this one's samples and releases, or 0; see live.h.
     uint32_t live;
     uint32_t growth;
@@ -54,6 +55,7 @@ size_t store_size(size_t table_bytes);
 struct store *store_init(void *memory, size_t table_bytes);
 
 // Each returns an id, or 0 when there is no room.
+// An event that is declared again keeps its id.
 uint32_t store_add_event(struct store *store, struct store_event event);
 uint32_t store_add_text(struct store *store, const char *text, size_t size);
 // `key` and `value` are texts. It never gives 0.

@@ -10,7 +10,7 @@ echo "clang-format"
 files '*.[ch]' '*.cpp' '*.java' | xargs -0 clang-format-14 --dry-run -Werror
 echo "clang-tidy"
 files '*.c' | xargs -0 -P "$(nproc)" -I{} clang-tidy-14 --quiet {} -- "$@" 2>&1 | sed '/warnings generated/d'
-files '*.cpp' | xargs -0 -P "$(nproc)" -I{} clang-tidy-14 --quiet {} -- -x c++ -std=c++17 -I"$JAVA_HOME/include" -I"$JAVA_HOME/include/linux" 2>&1 | sed '/warnings generated/d'
+files '*.cpp' | xargs -0 -P "$(nproc)" -I{} clang-tidy-14 --quiet {} -- -x c++ -std=c++17 -I. -I"$JAVA_HOME/include" -I"$JAVA_HOME/include/linux" 2>&1 | sed '/warnings generated/d'
 
 echo "javac -Xlint"
 scratch=$(mktemp -d)

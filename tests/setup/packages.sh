@@ -48,6 +48,11 @@ if [ "$set_name" != build ]; then
     need libjemalloc2 has_library libjemalloc.so.2
     need libtcmalloc-minimal4 has_library libtcmalloc_minimal.so.4
     need linux-perf has perf
+    need google-perftools has google-pprof
+    need curl has curl
+    need wget has wget
+    need golang-go has go
+    need libjna-java test -e /usr/share/java/jna.jar
     need python3-venv has_venv
     need chromium has_browser
     need fontconfig has fc-list

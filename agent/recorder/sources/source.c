@@ -19,7 +19,7 @@ static struct store_event describe(const struct source_setup *setup,
                                    const struct event_request *request, const char *name,
                                    enum profile_unit unit) {
     return (struct store_event){.name = store_add_text(setup->collector->store, name, strlen(name)),
-                                .unit = unit,
+                                .unit = unit, .is_aside = setup->is_aside,
                                 .interval = request->interval,
                                 .order = (uint32_t)(request - setup->options->requests)};
 }
@@ -32,18 +32,23 @@ uint32_t source_add_event(const struct source_setup *setup, const struct event_r
     return store_add_event(store, event);
 }
 
-static uint32_t add_view(const struct source_setup *setup, const struct event_request *request,
-                         const char *view) {
+static uint32_t add_view(const struct source_setup *setup, struct store_event event, const char *view, bool is_first) {
+    struct store *store = setup->collector->store;
     char name[64];
-    snprintf(name, sizeof name, "%s:%s", request->name, view);
-    return source_add_event(setup, request, name, UNIT_BYTES, NULL);
+    snprintf(name, sizeof name, "%s:%s", store_text(store, event.name), view);
+    event.name = store_add_text(store, name, strlen(name));
+    event.order = is_first ? event.order : EVENT_REQUEST_LIMIT;
+    return store_add_event(store, event);
 }
 
 uint32_t source_add_memory_event(const struct source_setup *setup,
                                  const struct event_request *request, bool live, bool growth) {
     struct store_event event = describe(setup, request, request->name, UNIT_BYTES);
-    event.live = live ? add_view(setup, request, "live") : 0;
-    event.growth = growth ? add_view(setup, request, "growth") : 0;
+    const struct event_options *options = setup->options;
+    bool keeps_both = options->keeps_native_views && request->kind == EVENT_NATIVEMEM;
+    uint32_t live_id = live || keeps_both ? add_view(setup, event, "live", live) : 0;
+    event.growth = growth || keeps_both ? add_view(setup, event, "growth", growth) : 0;
+    event.live = live_id;
     return store_add_event(setup->collector->store, event);
 }
 

@@ -18,6 +18,8 @@ struct source_setup {
     // A source may put here the path of a JFR file that is whole once it has stopped. That is then
     // appended to the recording's JFR files, and removed.
     struct buffer *foreign_jfr;
+    struct pipeline *pipeline; // for source_drain
+    bool is_aside;             // the source runs for a tap alone
 };
 
 struct source {

@@ -1,0 +1,13 @@
+// The addresses that stand for frames in pprof's legacy formats, and their names. They stay valid as
+// long as the process lives. Any thread may call.
+#pragma once
+
+#include "agent/profile/profile.h"
+
+// A native frame of a loaded library has its real address, and any other a made-up one. Clients
+// add and subtract a little, so the addresses next to it have the same name, unless they are taken.
+// Returns 0 without memory.
+uint64_t address_book_add(const struct profile *profile, uint32_t frame);
+
+// Appends the name. Returns false for an address that was never given out.
+bool address_book_name(uint64_t address, struct buffer *out);
