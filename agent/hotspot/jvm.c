@@ -324,6 +324,10 @@ static void connect_with_env(JNIEnv *env, void *argument) {
     connection->is_made = connect_jvmti(env, connection->info, connection->error);
 }
 
+void jvm_share_methods(struct record_table *methods) {
+    jvm.vm.methods = methods;
+}
+
 bool jvm_connect(JavaVM *java_vm, struct jvm_listener listener, bool is_running,
                  struct jvm_info *info, struct error *error) {
     void *methods = jvm.vm.methods ? NULL : pages_reserve(METHOD_TABLE_SIZE);

@@ -25,6 +25,9 @@ struct jvm_info {
     enum guard_policy guard_policy;
 };
 
+// Call before jvm_connect, if the methods are to go into this table.
+void jvm_share_methods(struct record_table *methods);
+
 // Call from Agent_OnLoad, or on any thread once the JVM `is_running`.
 bool jvm_connect(JavaVM *java_vm, struct jvm_listener listener, bool is_running,
                  struct jvm_info *info, struct error *error);

@@ -15,6 +15,12 @@ static void run_walk(struct collector *collector, struct walk *walk, uint64_t *m
 
 static uint32_t store_trace(struct collector *collector, const struct trace *trace,
                             size_t skipped) {
+    for (uint64_t *frame = trace->frames + skipped; collector->relay && frame < trace->frames + trace->count; frame++) {
+        if (raw_frame_kind(*frame) != RAW_NATIVE)
+            continue;
+        uint32_t image = collector->relay->images[raw_frame_image(*frame)];
+        *frame = image ? raw_frame_of_native(image, raw_frame_offset(*frame)) : raw_frame_of_gap(GAP_UNKNOWN_CODE);
+    }
     return stack_table_add(store_stacks(collector->store), 0, trace->frames + skipped,
                            trace->count - skipped);
 }
@@ -128,7 +134,18 @@ struct raw_sample collector_sample(const struct collector *collector, uint32_t t
                                collector->threads->labels[thread], weight};
 }
 
+static void translate(const struct relay *relay, struct store *store, struct raw_sample *sample) {
+    const struct store_event *event = &store->events[sample->event].event;
+    sample->thread = relay->threads[sample->thread];
+    if (sample->count > 0)
+        sample->labels = store_add_label(store, sample->labels, relay->process_key, relay->process_name);
+    if (sample->address && (event->live || event->growth))
+        sample->address += relay->address_salt;
+}
+
 bool collector_queue(struct collector *collector, struct raw_sample sample) {
+    if (collector->relay)
+        translate(collector->relay, collector->store, &sample);
     size_t waiting = store_queue(collector->store, &sample);
     if (waiting == 0 || waiting > SAMPLE_RING_CAPACITY / 8)
         wakeup_set(collector->wakeup);
@@ -138,9 +155,12 @@ bool collector_queue(struct collector *collector, struct raw_sample sample) {
 bool collector_queue_patiently(struct collector *collector, struct raw_sample sample) {
     const struct sample_ring *ring = &collector->store->ring;
     int saved_errno = errno;
-    // Half of the queue stays free for those who cannot wait.
-    for (int waits = 0; waits < 2000 && ring->pushed - ring->popped > SAMPLE_RING_CAPACITY / 2;
-         waits++) {
+    // Half of the queue stays free for those who cannot wait. A reader that has gone is waited for once.
+    for (int waits = 0; ring->pushed - ring->popped > SAMPLE_RING_CAPACITY / 2 && collector->stalled_at != ring->popped + 1; waits++) {
+        if (waits == 2000) {
+            collector->stalled_at = ring->popped + 1;
+            break;
+        }
         wakeup_set(collector->wakeup);
         syscall(SYS_nanosleep, &(struct timespec){0, 500 * NS_PER_US}, NULL);
     }

@@ -2,6 +2,7 @@
 // thread takes it from there. All but the first two are safe in signal context.
 #pragma once
 
+#include "agent/recorder/relay.h"
 #include "agent/recorder/walk.h"
 #include "agent/samples/store.h"
 #include "native/base/scratch.h"
@@ -15,6 +16,8 @@ struct collector {
     int signo;
     struct store *store;
     size_t store_size;
+    struct relay *relay; // under `straddle run`, whose store it then is; else NULL
+    _Atomic uint64_t stalled_at; // where the queue stood when a wait for it was in vain, plus one
     struct thread_table *threads;
     struct wakeup *wakeup; // set when the recorder should not wait for its next round
     struct scratch scratch;
@@ -24,7 +27,7 @@ struct collector {
 
 // `vm` is NULL without a JVM. Returns NULL when memory runs out.
 struct collector *collector_create(const struct options *options, const struct module_map *modules,
-                                   struct hotspot *vm, struct wakeup *wakeup);
+                                   struct hotspot *vm, struct relay *relay, struct wakeup *wakeup);
 void collector_destroy(struct collector *collector);
 
 // Each walk returns a stored stack, which is never 0.

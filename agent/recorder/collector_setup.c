@@ -1,7 +1,7 @@
 #include "agent/recorder/collector.h"
 
 struct collector *collector_create(const struct options *options, const struct module_map *modules,
-                                   struct hotspot *vm, struct wakeup *wakeup) {
+                                   struct hotspot *vm, struct relay *relay, struct wakeup *wakeup) {
     struct collector *collector = pages_reserve(sizeof *collector);
     if (!collector)
         return NULL;
@@ -13,8 +13,10 @@ struct collector *collector_create(const struct options *options, const struct m
     collector->wakeup = wakeup;
     collector->threads = thread_table_create();
     collector->store_size = store_size(options_table_memory(options));
-    void *memory = pages_reserve(collector->store_size);
+    void *memory = relay ? NULL : pages_reserve(collector->store_size);
     collector->store = memory ? store_init(memory, options_table_memory(options)) : NULL;
+    if ((collector->relay = relay))
+        collector->store = shared_store(relay->shared);
     size_t walk_size = trace_capacity(collector->depth) * sizeof(uint64_t) +
                        (collector->depth + 1) * sizeof(struct asgct_frame);
     if (collector->threads && collector->store && scratch_init(&collector->scratch, walk_size))
@@ -27,7 +29,8 @@ void collector_destroy(struct collector *collector) {
     if (!collector)
         return;
     scratch_deinit(&collector->scratch);
-    pages_release(collector->store, collector->store_size);
+    if (!collector->relay)
+        pages_release(collector->store, collector->store_size);
     thread_table_destroy(collector->threads);
     pages_release(collector, sizeof *collector);
 }

@@ -1,6 +1,7 @@
 #include "agent/recorder/observe.h"
 
 #include "agent/recorder/session_state.h"
+#include "native/hooks/imports.h"
 
 #define CHECK_NS (20 * NS_PER_MS)
 
@@ -14,7 +15,7 @@ static bool start_for_taps(struct error *error) {
     options.file_count = 0;
     options.timeout_ns = 0;
     options.loop = NULL;
-    return session_follow_libraries(error) && recording_start(&session.for_taps, &options, &none, session.host, error);
+    return session_follow_libraries(imports_patch, error) && recording_start(&session.for_taps, &options, &none, session.host, error);
 }
 
 static bool attach(struct tap *tap, struct error *error) {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "agent/recorder/thread_labels.h"
+#include "native/events/sample_signal.h"
 
 // The JVM calls us with no argument of ours.
 static pthread_mutex_t naming_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -19,12 +20,18 @@ static void name_threads_in(struct thread_table *threads) {
     named_threads = threads;
 }
 
+void pipeline_disown(void) {
+    pthread_mutex_init(&naming_lock, NULL);
+    named_threads = NULL;
+    sample_signal_forget_clients();
+}
+
 static struct pipeline *create(const struct options *options, struct pipeline_host host,
                                struct profile *profile, int64_t start_ns, struct wakeup *wakeup) {
     struct hotspot *vm = host.jvm ? host.jvm->vm : NULL;
     struct pipeline *pipeline = calloc(1, sizeof *pipeline);
     struct collector *collector =
-        pipeline ? collector_create(options, registry_map(host.registry), vm, wakeup) : NULL;
+        pipeline ? collector_create(options, registry_map(host.registry), vm, host.relay, wakeup) : NULL;
     if (!collector) {
         free(pipeline);
         return NULL;
@@ -33,6 +40,8 @@ static struct pipeline *create(const struct options *options, struct pipeline_ho
                                             host.jvm,         profile,   &pipeline->foreign_jfr, pipeline};
     pipeline->listener =
         (struct thread_listener){thread_table_add_self, thread_table_end_self, collector->threads};
+    if (host.relay)
+        return pipeline;
     struct intake *intake = &pipeline->intake;
     intake->profile = profile;
     intake->locks.registry = host.registry;
@@ -41,7 +50,7 @@ static struct pipeline *create(const struct options *options, struct pipeline_ho
     intake->start_ns = start_ns;
     intake->memory_limit = options_profile_memory(options);
     intake->frames = frame_names_create(profile, collector->store, vm ? vm->methods : NULL,
-                                        host.registry, &options->naming);
+                                        image_source_of_registry(host.registry), host.registry, &options->naming);
     if (intake->frames)
         return pipeline;
     pipeline_destroy(pipeline);
@@ -60,6 +69,8 @@ struct pipeline *pipeline_start(const struct options *options, struct pipeline_h
     registry_refresh(host.registry, true);
     thread_hook_listen(&pipeline->listener);
     thread_table_scan(collector->threads, true);
+    if (host.relay)
+        relay_follow_threads(host.relay, collector->threads);
     name_threads_in(collector->threads);
     thread_labels_deliver(collector);
     if (host.jvm)
@@ -82,6 +93,8 @@ void pipeline_tend(struct pipeline *pipeline, bool thorough) {
 }
 
 void pipeline_drain(struct pipeline *pipeline, int64_t wait_ns, int64_t patience_ns) {
+    if (pipeline->setup.collector->relay)
+        return;
     bool outer = guard_begin(NULL);
     intake_drain(&pipeline->intake, wait_ns, patience_ns);
     guard_end(outer);
@@ -110,6 +123,8 @@ void pipeline_halt(struct pipeline *pipeline) {
     jvm_rest();
     thread_labels_deliver(NULL);
     name_threads_in(NULL);
+    if (pipeline->setup.collector->relay)
+        relay_leave_threads(pipeline->setup.collector->relay);
     log_statistics(pipeline->setup.collector);
 }
 

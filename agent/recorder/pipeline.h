@@ -10,6 +10,7 @@
 struct pipeline_host {
     struct registry *registry;
     const struct jvm_info *jvm; // NULL without a JVM
+    struct relay *relay;        // NULL unless `straddle run` does the intake
 };
 
 struct pipeline {
@@ -37,6 +38,9 @@ void pipeline_drain(struct pipeline *pipeline, int64_t wait_ns, int64_t patience
 // Ends the sampling, so that another pipeline may start. What was queued can still be drained.
 void pipeline_halt(struct pipeline *pipeline);
 void pipeline_destroy(struct pipeline *pipeline);
+
+// In a forked child: lets go of the parent's pipeline, without touching it.
+void pipeline_disown(void);
 
 // A jvm_listener's `thread_named`, for whichever pipeline samples. Any thread may call.
 void pipeline_name_thread(pid_t tid, const char *name, int64_t java_id, uintptr_t java_thread);

@@ -7,6 +7,7 @@
 
 #include "agent/options/path.h"
 #include "agent/http/server.h"
+#include "agent/recorder/follow/follower.h"
 #include "agent/recorder/session_state.h"
 #include "agent/recorder/thread_filter.h"
 #include "native/base/own_thread.h"
@@ -57,6 +58,7 @@ static void end_session(void) {
     if (!session.has_ended && !recording_stop(&session.recording))
         log_write(LOG_ERROR, "gave up waiting for the profile to be written");
     session.has_ended = true;
+    follower_end();
     recording_stop(&session.for_taps);
     pthread_mutex_unlock(&session.lock);
 }
@@ -67,15 +69,17 @@ bool session_connect(JavaVM *java_vm, bool is_running, struct error *error) {
     SCOPED_OWN_THREAD;
     SCOPED_LOCK(&session.lock);
     struct jvm_listener listener = {pipeline_name_thread, end_session};
-    if (!session.host.jvm && jvm_connect(java_vm, listener, is_running, &session.jvm, error))
+    if (!session.host.jvm && jvm_connect(java_vm, listener, is_running, &session.jvm, error)) {
         session.host.jvm = &session.jvm;
+        follower_take_jvm();
+    }
     return session.host.jvm;
 }
 
-bool session_follow_libraries(struct error *error) {
+bool session_follow_libraries(registry_listener *listener, struct error *error) {
     if (session.host.registry)
         return true;
-    if (!(session.host.registry = registry_create(imports_patch)))
+    if (!(session.host.registry = registry_create(listener)))
         return error_set(error, "out of memory for the list of libraries");
     if (!session.host.jvm)
         guard_set_policy(GUARD_ALWAYS);
@@ -123,7 +127,7 @@ static enum session_status start(struct command *command) {
     if (!outputs_init(&outputs, options, 0, &command->error))
         return options->file_count ? SESSION_FILE_ERROR : SESSION_BAD_OPTIONS;
     recording_stop(&session.for_taps); // they move over
-    if (!session_follow_libraries(&command->error) ||
+    if (!session_follow_libraries(imports_patch, &command->error) ||
         !recording_start(recording, options, &outputs, session.host, &command->error))
         return SESSION_FAILED;
     if (!keeps_options) {
@@ -275,7 +279,7 @@ static enum session_status execute(struct command *command) {
     bool is_valid = options_parse(options, command->text, &command->error);
     bool starts = options->action == ACTION_START || options->action == ACTION_RESUME;
     struct error log_error;
-    if ((starts || command->logs_text) && !session.recording.is_running &&
+    if ((starts || command->logs_text) && !session.host.relay && !session.recording.is_running &&
         !open_log(options, &log_error) && is_valid)
         return fail(command, SESSION_FILE_ERROR, log_error.message);
     for (size_t at = 0; at < options->warnings.size;
@@ -285,6 +289,8 @@ static enum session_status execute(struct command *command) {
     }
     if (!is_valid)
         return SESSION_BAD_OPTIONS;
+    if (session.host.relay && (starts || options->http))
+        return fail(command, SESSION_WRONG_STATE, "`straddle run` profiles this process already");
     if (options->http) {
         if (!http_serve(options->http, options->http_token, &command->error))
             return SESSION_FAILED;

@@ -224,7 +224,7 @@ static void forget_image(void *symbolizer, uint32_t image) {
 // The registry lets go of an image some calls after its last sample. By then its questions are
 // settled, since a call counts only when those before the last one are.
 void frame_names_release_unloaded(struct frame_names *names) {
-    if (frame_names_settled(names) < names->questions_at_release)
+    if (!names->registry || frame_names_settled(names) < names->questions_at_release)
         return;
     names->questions_at_release = frame_names_questions(names);
     registry_release_unloaded(names->registry, forget_image, names->symbolizer);
@@ -232,15 +232,14 @@ void frame_names_release_unloaded(struct frame_names *names) {
 
 struct frame_names *frame_names_create(struct profile *profile, const struct store *store,
                                        const struct record_table *methods,
-                                       struct registry *registry,
-                                       const struct naming_options *options) {
+                                       struct image_source images, struct registry *registry, const struct naming_options *options) {
     struct frame_names *names = calloc(1, sizeof *names);
     if (!names)
         return NULL;
     *names = (struct frame_names){profile, store, methods, registry};
     struct symbolizer_options chosen = naming_options_for_symbolizer(options);
     names->symbolizer =
-        symbolizer_create(image_source_of_registry(registry), &chosen,
+        symbolizer_create(images, &chosen,
                           &(struct symbolizer_listener){names, take_note, take_answer});
     if (names->symbolizer)
         return names;

@@ -7,14 +7,14 @@
 
 #include "agent/options/naming_options.h"
 #include "agent/samples/store.h"
-#include "native/modules/registry.h"
+#include "native/symbols/image_source.h"
 
 struct frame_names;
 
-// All arguments must outlive it. `methods` is NULL without a JVM. Returns NULL without memory.
+// All arguments must outlive it. `methods` is NULL without a JVM, and `registry` unless `images` are its. Returns NULL without memory.
 struct frame_names *frame_names_create(struct profile *profile, const struct store *store,
                                        const struct record_table *methods,
-                                       struct registry *registry,
+                                       struct image_source images, struct registry *registry,
                                        const struct naming_options *options);
 void frame_names_destroy(struct frame_names *names);
 

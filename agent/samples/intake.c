@@ -37,8 +37,9 @@ void intake_deinit(struct intake *intake) {
 
 static struct profile_thread describe_thread(struct intake *intake, uint32_t index) {
     struct profile *profile = intake->profile;
-    struct thread_names names = index ? thread_table_names(intake->threads, index)
-                                      : (struct thread_names){.os_name = "other threads"};
+    struct thread_names names = {.os_name = "other threads"};
+    if (index)
+        names = intake->threads ? thread_table_names(intake->threads, index) : intake->describe_thread(intake, index);
     return (struct profile_thread){names.tid, profile_add_text(profile, names.os_name),
                                    profile_add_text(profile, names.runtime_name), names.runtime_id};
 }
@@ -217,7 +218,8 @@ void intake_drain(struct intake *intake, int64_t wait_ns, int64_t patience_ns) {
     intake->stacks.frames = intake->frames;
     // A thread that is gone now has queued all its samples before `end`.
     intake->gone.count = 0;
-    thread_table_list_gone(intake->threads, &intake->gone);
+    if (intake->threads)
+        thread_table_list_gone(intake->threads, &intake->gone);
     uint64_t end = ring->pushed;
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     intake_declare_events(intake);

@@ -23,7 +23,8 @@ struct waiting_sample {
 struct intake {
     struct profile *profile;
     struct store *store;
-    struct thread_table *threads;
+    struct thread_table *threads; // or NULL, for those of other processes:
+    struct thread_names (*describe_thread)(const struct intake *intake, uint32_t index);
     struct frame_names *frames;
     struct lock_names locks;
     int64_t start_ns;    // the profile's, on the monotonic clock

@@ -110,7 +110,7 @@ static uint32_t name_of(struct lock_names *names, struct profile *profile, uint6
     if (name)
         return name;
     AUTO_BUFFER struct buffer text = {0};
-    if (!add_symbol(&text, names->registry, address)) {
+    if (!names->registry || !add_symbol(&text, names->registry, address)) {
         if (names->unnamed_count == MOST_UNNAMED_LOCKS)
             return profile_add_text(profile, "[other locks]");
         names->unnamed_count++;

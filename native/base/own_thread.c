@@ -5,6 +5,7 @@
 #include <string.h>
 
 SIGNAL_SAFE_TLS bool own_thread_is_current;
+_Atomic int own_thread_count;
 
 struct start {
     const char *name;
@@ -38,7 +39,9 @@ static void *run(void *argument) {
     struct start start = *(struct start *)argument;
     free(argument);
     pthread_setname_np(pthread_self(), start.name);
+    own_thread_count++;
     start.function(start.argument);
+    own_thread_count--;
     return NULL;
 }
 

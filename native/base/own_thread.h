@@ -8,6 +8,9 @@
 bool own_thread_start(pthread_t *thread, const char *name, int signo, void (*function)(void *),
                       void *argument, struct error *error);
 
+// How many of them this process has.
+extern _Atomic int own_thread_count;
+
 // Whether this is the name of such a thread: `straddle`, or that with a dash and more.
 bool own_thread_has_name(const char *name);
 

@@ -36,5 +36,10 @@ struct sample_ring {
 // Returns how many samples wait, this one included, or 0 if the ring is full.
 size_t sample_ring_push(struct sample_ring *ring, const struct raw_sample *sample);
 
+// Gives up the oldest sample, whose writer has died in another process.
+static inline void sample_ring_skip(struct sample_ring *ring) {
+    ring->popped++;
+}
+
 // Returns false if the ring is empty, or the oldest sample is still being written.
 bool sample_ring_pop(struct sample_ring *ring, struct raw_sample *sample);

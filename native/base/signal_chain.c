@@ -105,6 +105,12 @@ static bool is_ours(const struct sigaction *action) {
     return false;
 }
 
+void signal_chain_hide(int signo, struct sigaction *action) {
+    for (int layer = 0; signo > 0 && signo < NSIG && chains[signo] && layer < SIGNAL_CHAIN_LAYERS; layer++)
+        if (action->sa_sigaction == entries[layer])
+            *action = chains[signo]->replaced[layer];
+}
+
 // Returns the layer that passes on to `host`, or -1 if there is none left.
 static int layer_for(struct signal_chain *chain, const struct sigaction *host) {
     for (int layer = 0; layer < chain->layer_count; layer++)

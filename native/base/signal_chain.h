@@ -38,5 +38,8 @@ enum signal_chain_state {
 // handler is left alone.
 enum signal_chain_state signal_chain_raise(struct signal_chain *chain, bool only_over_handler);
 
+// If `action` is ours, makes it the one that ours replaced.
+void signal_chain_hide(int signo, struct sigaction *action);
+
 // The handler of `signo` if it blocks `other` while it runs, or else 0.
 uintptr_t signal_chain_handler_blocking(int signo, int other);

@@ -60,3 +60,10 @@ bool sample_signal_remove(const struct signal_client *client) {
     }
     return true;
 }
+
+void sample_signal_forget_clients(void) {
+    for (size_t i = 0; i < ARRAY_LEN(sample_signal_clients.client); i++) {
+        sample_signal_clients.client[i] = NULL;
+        sample_signal_clients.running[i] = 0;
+    }
+}

@@ -24,6 +24,9 @@ bool sample_signal_add(const struct signal_client *client, int signo, struct err
 // Returns false if a handler is stuck, and may still call the client.
 bool sample_signal_remove(const struct signal_client *client);
 
+// In a forked child, where those of the parent mean nothing.
+void sample_signal_forget_clients(void);
+
 // What the handler shares with the above. Our timers carry the address of this as their tag.
 extern struct sample_signal_clients {
     const struct signal_client *_Atomic client[8];

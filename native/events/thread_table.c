@@ -209,6 +209,9 @@ void thread_table_set_name(struct thread_table *table, pid_t tid, const char *na
     if (index && (!names->runtime_name[0] || names->runtime_id == runtime_id)) {
         snprintf(names->runtime_name, sizeof names->runtime_name, "%s", name);
         names->runtime_id = runtime_id;
+        for (size_t i = 0; i < ARRAY_LEN(table->observers); i++)
+            if (table->observers[i] && table->observers[i]->named)
+                table->observers[i]->named(table->observers[i]->argument, index);
     }
 }
 

@@ -28,6 +28,7 @@ struct thread_observer {
     void (*added)(void *argument, uint32_t index, pid_t tid, bool is_new);
     void (*ended)(void *argument, uint32_t index);
     void *argument;
+    void (*named)(void *argument, uint32_t index); // optional; by the runtime
 };
 
 struct thread_table {

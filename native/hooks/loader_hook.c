@@ -1,5 +1,6 @@
 #include "native/hooks/loader_hook.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
@@ -29,9 +30,24 @@ void *loader_hook_dlopen_route(const char *path, void *previous) {
     return depends_on_caller ? previous : (void *)open_and_refresh;
 }
 
-void *loader_hook_dlsym_route(void *handle, void *previous) {
+static const char *wrapped_name;
+static void *(*wrapper)(void *);
+
+void loader_hook_wrap(const char *name, void *(*wrap)(void *)) {
+    wrapper = wrap;
+    wrapped_name = name;
+}
+
+static void *look_up_and_wrap(void *handle, const char *name, long unused3, long unused4, long unused5,
+                              void *(*previous)(void *, const char *)) {
+    void *found = previous(handle, name);
+    return found ? wrapper(found) : NULL;
+}
+
+void *loader_hook_dlsym_route(void *handle, void *previous, const char *name) {
     refresh();
-    return previous;
+    bool is_wrapped = wrapped_name && handle != RTLD_NEXT && strcmp(name, wrapped_name) == 0;
+    return is_wrapped ? (void *)look_up_and_wrap : previous;
 }
 
 static int close_and_refresh(void *handle, long unused2, long unused3, long unused4, long unused5,

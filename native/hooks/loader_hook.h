@@ -7,6 +7,10 @@
 // Call once, before the first imports_patch. `registry` must live as long as the process.
 void loader_hook_add(struct registry *registry);
 
+// From now on, where the host looks up `name` in a library, it gets what `wrap` makes of the result.
+// There is room for one name.
+void loader_hook_wrap(const char *name, void *(*wrap)(void *found));
+
 // For the trampolines.
 void *loader_hook_dlopen_route(const char *path, void *previous);
-void *loader_hook_dlsym_route(void *handle, void *previous);
+void *loader_hook_dlsym_route(void *handle, void *previous, const char *name);

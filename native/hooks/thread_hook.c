@@ -78,6 +78,7 @@ static int create_thread_hooked(pthread_t *thread, const pthread_attr_t *attribu
 
 static void after_fork_in_child(void) {
     current_listener = NULL;
+    pthread_mutex_init(&listener_lock, NULL);
 }
 
 void thread_hook_add(void) {

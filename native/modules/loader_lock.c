@@ -5,9 +5,10 @@
 
 #include "native/base/clock.h"
 
-// Shared with the fork handlers, which take no argument. A child keeps `forks` raised for good.
+// Shared with the fork handlers, which take no argument. A child keeps `forks` raised.
 static atomic_int holders;
 static atomic_int forks;
+static atomic_bool is_lost;
 
 static void before_fork(void) {
     forks++;
@@ -21,8 +22,21 @@ static void after_fork_in_parent(void) {
     forks--;
 }
 
+static void after_fork_in_child(void) {
+    is_lost = true;
+}
+
+bool loader_lock_is_lost(void) {
+    return is_lost;
+}
+
+void loader_lock_reopen(void) {
+    holders = forks = 0;
+    is_lost = false;
+}
+
 static void watch_forks(void) {
-    pthread_atfork(before_fork, after_fork_in_parent, NULL);
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 struct call {

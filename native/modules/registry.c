@@ -283,10 +283,13 @@ const struct module_map *registry_map(const struct registry *registry) {
     return registry->map;
 }
 
-// The naming thread can wait out a fork, and does not exist in the child.
+// A fork can be waited out. In a child without the lock, nothing changes the registry.
 static void run_after_forks(void (*function)(void *, struct loader_counts), void *argument) {
-    while (!loader_lock_run(function, argument))
-        usleep(200);
+    if (loader_lock_is_lost())
+        function(argument, (struct loader_counts){0});
+    else
+        while (!loader_lock_run(function, argument))
+            usleep(200);
 }
 
 static void forget_announcements(void *argument, struct loader_counts counts) {

@@ -73,6 +73,12 @@ large_rust() {
     MAKEFLAGS='' cargo build -q --release --manifest-path "$tools/large_rust/Cargo.toml"
 }
 
+criterion() {
+    mkdir -p "$tools/criterion"
+    cp "$here"/criterion/* "$tools/criterion/"
+    MAKEFLAGS='' cargo bench -q --no-run --manifest-path "$tools/criterion/Cargo.toml"
+}
+
 large_cpp() {
     local folder=$tools/large_cpp
     [ -f "$folder/libjvm.debug" ] && return
@@ -96,6 +102,7 @@ fi
 if [ "$1" = large ]; then
     once large_rust "$here/large_rust/Cargo.toml" large_rust
     large_cpp
+    once criterion "$here/criterion/Cargo.toml" criterion
 fi
 if [ "$1" = lint ]; then
     jdk 25

@@ -37,6 +37,7 @@
         push    %\register
         .cfi_adjust_cfa_offset 8
         .endr
+        mov     %rsi, %rdx
         mov     %r9, %rsi
         call    loader_hook_\name\()_route
         .irp    register, r9, rsi, rdi
