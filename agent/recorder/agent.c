@@ -33,7 +33,7 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *java_vm, char *text, void *reserved)
     if (has_started) {
         log_write(LOG_WARN, "the agent is given twice; ignoring the second, with options '%s'",
                   text ? text : "");
-    } else if (!is_valid || starts) {
+    } else if (!is_valid || starts || options.http) {
         has_started = execute(java_vm, false, text, &reply) == SESSION_OK;
         if (!has_started)
             log_write(LOG_ERROR, "%s; the application runs unprofiled", buffer_text(&reply.text));

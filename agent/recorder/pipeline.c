@@ -77,6 +77,7 @@ struct pipeline *pipeline_start(const struct options *options, struct pipeline_h
         jvm_wake(options->walker == WALKER_VM      ? JVM_ASGCT_UNUSED
                  : options->walker == WALKER_ASGCT ? JVM_ASGCT_ESSENTIAL
                                                    : JVM_ASGCT_FALLBACK);
+    pipeline->live_ns = clock_ns(CLOCK_MONOTONIC);
     pipeline->start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     if (sources_start(&pipeline->sources, &pipeline->setup, error))
         return pipeline;

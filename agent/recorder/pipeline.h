@@ -20,6 +20,7 @@ struct pipeline {
     struct thread_listener listener;
     struct intake intake;
     struct buffer foreign_jfr;
+    int64_t live_ns; // when its sources began, on the monotonic clock
     int64_t start_cpu_ns;
     bool is_stuck; // a handler may still use the collector
 };

@@ -13,6 +13,8 @@
 #define PATIENCE_NS (5 * NS_PER_S)
 #define LAST_PATIENCE_NS (15 * NS_PER_S)
 #define ROUND_WAIT_NS (30 * NS_PER_MS)
+// A short recording is named after its end, so that it does not show that work.
+#define FIRST_NAMING_NS (300 * NS_PER_MS)
 // Checkpoints take at most one part in this many of a core.
 #define CHECKPOINT_THRIFT 500
 
@@ -127,10 +129,7 @@ static void update_duration(struct take *take) {
 bool take_start(struct take *take, const struct options *options, struct outputs *outputs,
                 struct pipeline_host host, struct wakeup *wakeup, struct error *error) {
     struct profile *profile = &take->profile;
-    if (!take->start_ns) {
-        take->start_ns = clock_ns(CLOCK_MONOTONIC);
-        profile->start_epoch_ns = clock_ns(CLOCK_REALTIME);
-    }
+    bool is_first = !take->start_ns;
     forget_passing_notes(take);
     profile->timeline_is_cut = true;
     profile->moment_limit = MAX(MIN(options_profile_memory(options), (size_t)1 << 30) / 8 /
@@ -139,9 +138,14 @@ bool take_start(struct take *take, const struct options *options, struct outputs
     notes_at_start(profile, options, host.jvm);
     if (!(take->pipeline = pipeline_start(options, host, profile, take->start_ns, wakeup, error)))
         return false;
+    if (is_first) {
+        take->pipeline->intake.start_ns = take->start_ns = take->pipeline->live_ns;
+        profile->start_epoch_ns = clock_ns(CLOCK_REALTIME) - (clock_ns(CLOCK_MONOTONIC) - take->start_ns);
+    }
     take->options = options;
     adopt_outputs(take, outputs);
-    pipeline_drain(take->pipeline, 0, PATIENCE_NS);
+    intake_declare_events(&take->pipeline->intake);
+    take->naming_ns = clock_ns(CLOCK_MONOTONIC) + FIRST_NAMING_NS;
     update_duration(take);
     flush(take, false);
     write_checkpoint(take);
@@ -153,6 +157,9 @@ void take_tend(struct take *take) {
     bool is_flush = now_ns >= take->flush_ns;
     forget_passing_notes(take);
     pipeline_tend(take->pipeline, is_flush);
+    const struct sample_ring *ring = &take->pipeline->intake.store->ring;
+    if (now_ns < take->naming_ns && ring->pushed - ring->popped <= SAMPLE_RING_CAPACITY / 8)
+        return;
     pipeline_drain(take->pipeline, ROUND_WAIT_NS,
                    take->profile.keeps_timeline ? STREAMED_PATIENCE_NS : PATIENCE_NS);
     update_duration(take);
@@ -177,8 +184,8 @@ void take_catch_up(struct take *take) {
 int64_t take_sample_count(struct take *take) {
     int64_t count = 0;
     if (take->pipeline) {
-        forget_passing_notes(take);
-        pipeline_drain(take->pipeline, 0, INT64_MAX);
+        const struct sample_ring *ring = &take->pipeline->intake.store->ring;
+        count = (int64_t)(ring->pushed - ring->popped);
         VEC_EACH (sample, &take->pipeline->intake.waiting)
             count += sample->raw.count;
     }

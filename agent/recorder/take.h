@@ -25,7 +25,8 @@ struct take {
     struct outputs outputs;
     const struct options *options;
     struct pipeline *pipeline; // NULL unless it samples, or has only just halted
-    int64_t start_ns;          // on the monotonic clock, as the next two
+    int64_t start_ns;          // on the monotonic clock, as the next three
+    int64_t naming_ns;
     int64_t flush_ns;
     int64_t checkpoint_ns;
     int64_t cpu_ns;       // that the process used while earlier pipelines ran
@@ -44,7 +45,7 @@ void take_tend(struct take *take);
 // Brings the profile and its files up to date, whether or not it samples.
 void take_catch_up(struct take *take);
 
-// Of all events, with those that still wait for their names.
+// Of all events, with those that are still queued, each of which counts once.
 int64_t take_sample_count(struct take *take);
 
 // After pipeline_halt: writes the files for the last time.

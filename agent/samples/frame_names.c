@@ -21,8 +21,6 @@ struct frame_names {
     struct idmap module_ids;
     uint32_t last;
     unsigned stripped_count;
-    bool has_kernel_symbols;
-    struct kernel_symbols kernel_symbols;
 };
 
 static uint32_t plain_frame(struct profile *profile, enum frame_kind kind, const char *name) {
@@ -151,13 +149,16 @@ static void take_note(void *self, const char *text) {
 }
 
 static uint32_t kernel_frame(struct frame_names *names, uint64_t address) {
-    if (!names->has_kernel_symbols)
-        kernel_symbols_init(&names->kernel_symbols, "/proc/kallsyms");
-    names->has_kernel_symbols = true;
-    if (names->kernel_symbols.symbols.count == 0)
+    // Reading them takes as long as a short recording, so all recordings share them.
+    static struct kernel_symbols table;
+    static bool is_read;
+    if (!is_read)
+        kernel_symbols_init(&table, "/proc/kallsyms");
+    is_read = true;
+    if (table.symbols.count == 0)
         profile_add_note(names->profile, "kernel frames have no names, because /proc/kallsyms "
                                          "hides its addresses; see kernel.kptr_restrict");
-    const char *symbol = kernel_symbols_find(&names->kernel_symbols, address);
+    const char *symbol = kernel_symbols_find(&table, address);
     AUTO_BUFFER struct buffer name = {0};
     demangle_add(&name, symbol ? symbol : "kernel");
     return plain_frame(names->profile, FRAME_KERNEL, buffer_text(&name));
@@ -255,6 +256,5 @@ void frame_names_destroy(struct frame_names *names) {
     idmap_deinit(&names->chain_ids);
     VEC_DEINIT(&names->chains);
     idmap_deinit(&names->module_ids);
-    kernel_symbols_deinit(&names->kernel_symbols);
     free(names);
 }

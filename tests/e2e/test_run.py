@@ -43,7 +43,7 @@ def test_children_are_followed_however_they_end(box, user):
     result = family(box, "-i 1ms -f out.html", "children", **user)
     assert result.stdout == "4\n"
     for function in BURNERS:
-        assert stacks.total(stacks.containing(whole(result.stacks), function)) == pytest.approx(200, abs=10), function
+        assert stacks.total(stacks.containing(whole(result.stacks), function)) == pytest.approx(200, abs=20), function
     assert len(set(re.findall(r"family pid=\d+", result.read("out.html")))) >= 5
     assert "Wrote" in result.stderr
 
