@@ -52,9 +52,10 @@ static bool find_start(const struct memory *memory, uintptr_t bias, const struct
 
 // The start of the function by the unwind data, or `offset` itself where there is none.
 static uint64_t function_start(const struct source_image *source, uint64_t offset) {
-    if (!source->file.data || !find_start(&source->file.memory, 0, source->image, &offset))
-        find_start(NULL, source->bias, source->image, &offset);
-    return offset;
+    if ((source->file.data && find_start(&source->file.memory, 0, source->image, &offset)) ||
+        find_start(NULL, source->bias, source->image, &offset))
+        return offset;
+    return image_indexed_start(source->image, offset);
 }
 
 static bool read_name(const struct image_names *names, const struct symbol *symbol,

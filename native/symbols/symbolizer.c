@@ -78,6 +78,8 @@ static struct known_image *get_image(struct symbolizer *symbolizer, uint32_t id)
     bool wants_dwarf = !options->has_no_helper && !is_spared;
     AUTO_BUFFER struct buffer stale = {0};
     image_names_init(&known->names, &source, &options->folders, wants_dwarf, &stale);
+    if (known->names.debug_file.data && symbolizer->source.found_debug_file)
+        symbolizer->source.found_debug_file(symbolizer->source.self, id, &known->names.debug_file);
     if (stale.size > 0) {
         buffer_printf(&stale,
                       " is not used, because it is from another build than %s, or is cut short",

@@ -81,6 +81,9 @@ ROWS = {
         "endless", replace(DEBUG_FRAME, gcc="-gdwarf64 -fno-dwarf2-cfi-asm", clang="-gdwarf64"),
         compilers=("gcc", "clang"),
     ),
+    "debug_frame_in_debug_file": Row(
+        "endless", DEBUG_FRAME, toolchains.split_by_build_id, way="keep", is_primed=True
+    ),
     "no_data": Row("two_exits", BARE, names="symbols"),
     "no_data_realigned": Row("realigned", BARE, names="symbols"),
     "no_data_frame_pointer": Row("endless", BARE_WITH_FP, names="symbols"),
@@ -98,6 +101,9 @@ ROWS = {
     # Sources of names.
     "symtab": Row(flags=debug_info("", ""), names="symbols"),
     "stripped": Row(after=toolchains.strip, names="exports"),
+    "stripped_no_eh_frame_hdr": Row(
+        flags=Flags(link="-Wl,--no-eh-frame-hdr"), after=toolchains.strip, names="exports"
+    ),
     "debuglink": Row(after=toolchains.split_by_link),
     "build_id": Row(after=toolchains.split_by_build_id),
     "stale_debug_file": Row(after=toolchains.split_and_make_stale, names="exports"),
