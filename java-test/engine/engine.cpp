@@ -20,13 +20,13 @@ std::atomic<bool> is_ending;
 void *volatile last_block;
 
 FRAME void scan_rows() {
-    spin_for(6000000);
+    spin_for(30000000);
 }
 
 FRAME void call_java(JNIEnv *env) {
     static jclass type = env->FindClass("Engine");
     static jmethodID method = env->GetStaticMethodID(type, "evaluate", "(J)V");
-    for (int64_t start = thread_cpu_ns(); thread_cpu_ns() - start < 3000000;)
+    for (int64_t start = thread_cpu_ns(); thread_cpu_ns() - start < 30000000;)
         env->CallStaticVoidMethod(type, method, jlong{100000});
 }
 
@@ -46,7 +46,7 @@ FRAME void read_catalog() {
 FRAME void vacuum() {
     while (!is_ending) {
         catalog_lock.lock();
-        usleep(8000);
+        usleep(30000);
         catalog_lock.unlock();
         usleep(2000);
     }
@@ -74,7 +74,7 @@ int main(int argc, char **argv) {
     puts("ready");
     fflush(stdout);
     pollfd input = {STDIN_FILENO, POLLIN, 0};
-    for (int round = 0; round < 30 || poll(&input, 1, 0) == 0; round++)
+    for (int round = 0; round < 5 || poll(&input, 1, 0) == 0; round++)
         engine::run_query(env);
     engine::is_ending = true;
     other.join();

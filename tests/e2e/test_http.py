@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import subprocess
+import tempfile
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -22,7 +23,11 @@ OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 @contextlib.contextmanager
 def serving(box, options):
     """Gives the endpoint's URL. Afterwards the host must end well."""
-    command = [box.workloads / "engine", f"-Djava.class.path={box.workloads}/classes", box.agent(options)]
+    command = [
+        box.workloads / "engine",
+        f"-Djava.class.path={box.workloads}/classes",
+        box.agent(options),
+    ]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, cwd=box.folder, text=True, **pipes) as process:
         try:
@@ -36,16 +41,20 @@ def serving(box, options):
 
 @pytest.fixture(scope="module")
 def url(module_box):
-    with serving(module_box, "http=0") as found:
+    with serving(module_box, "start,interval=1ms,http=0,file=out.txt") as found:
         yield found
 
 
 def client(box, *command):
     """Returns {function: (own amount, with its callees)} and the total, in the output's units."""
-    env = {k: v for k, v in os.environ.items() if "proxy" not in k.lower()} | {"PPROF_TMPDIR": str(box.folder)}
+    env = {k: v for k, v in os.environ.items() if "proxy" not in k.lower()} | {
+        "PPROF_TMPDIR": tempfile.mkdtemp(dir=box.folder)
+    }
     text = jvm.run(command, box.folder, env=env, timeout=300).stdout
     rows = re.findall(r"^ *([\d.]+)\w* +\S+% +\S+% +([\d.]+)\w* +\S+% +(.*)$", text, re.M)
-    found = {name.removesuffix(" (inline)"): (float(own), float(below)) for own, below, name in rows}
+    found = {
+        name.removesuffix(" (inline)"): (float(own), float(below)) for own, below, name in rows
+    }
     assert found, text
     return found
 
@@ -55,20 +64,25 @@ def perl(box, *arguments):
 
 
 def go(box, *arguments, unit="ms"):
-    return client(box, "go", "tool", "pprof", "-text", "-nodefraction=0", f"-unit={unit}", *arguments)
+    return client(
+        box, "go", "tool", "pprof", "-text", "-nodefraction=0", f"-unit={unit}", *arguments
+    )
 
 
 def assert_named(found):
-    assert not [name for name in found if re.fullmatch(r"(0x)?[0-9a-f]{6,}|<unknown>|\[.*\.so.*\]|\[engine\]", name)]
+    assert not [
+        name
+        for name in found
+        if re.fullmatch(r"(0x)?[0-9a-f]{6,}|<unknown>|\[.*\.so.*\]|\[engine\]", name)
+    ]
 
 
 def assert_cpu(found):
-    # Each round of 9 ms has 6 in C++ and 3 in Java, so there is little chance in it.
     assert_named(found)
     query = found["engine::run_query"][1]
     assert found["main"][1] >= query > 0
-    assert found["engine::scan_rows"][1] > found["Engine.evaluate"][0] > 0
-    assert found["engine::call_java"][1] >= found["Engine.evaluate"][1]
+    assert query >= found["engine::scan_rows"][1] + found["engine::call_java"][1] >= 0.8 * query
+    assert found["engine::call_java"][1] >= found["Engine.evaluate"][0] > 0
 
 
 def assert_memory(found):
@@ -109,7 +123,11 @@ def test_running_recording_answers_at_once_and_keeps_only_its_own_events(box):
             assert_memory(perl(box, f"{url}/pprof/{route}"))
             assert_memory(go(box, f"{url}/pprof/{route}", unit="MB"))
             assert_memory(go(box, f"{url}/debug/pprof/{route}", unit="MB"))
-        for found in (perl(box, f"{url}/pprof/contention"), go(box, f"{url}/pprof/contention"), go(box, f"{url}/debug/pprof/contention")):
+        for found in (
+            perl(box, f"{url}/pprof/contention"),
+            go(box, f"{url}/pprof/contention"),
+            go(box, f"{url}/debug/pprof/contention"),
+        ):
             assert found["engine::run_query"][1] >= found["engine::read_catalog"][1] > 0
     assert "scan_rows" not in (box.folder / "out.txt").read_text()
     allocated = stacks.parse((box.folder / "out.collapsed").read_text())
@@ -118,7 +136,10 @@ def test_running_recording_answers_at_once_and_keeps_only_its_own_events(box):
 
 def test_totals_equal_those_of_the_recording(box):
     with serving(box, "start,interval=2ms,http=0,file=out.collapsed") as url:
-        jvm.run(["wget", "-q", "--no-proxy", "-O", "cpu.prof", f"{url}/pprof/profile?seconds=2"], box.folder)
+        jvm.run(
+            ["wget", "-q", "--no-proxy", "-O", "cpu.prof", f"{url}/pprof/profile?seconds=2"],
+            box.folder,
+        )
         data = (box.folder / "cpu.prof").read_bytes()
     words = memoryview(data[: len(data) // 8 * 8]).cast("Q")
     at, samples = 5, 0
@@ -134,10 +155,17 @@ def test_totals_equal_those_of_the_recording(box):
 
 def test_saved_copies_and_the_binary_name_native_frames(box, url):
     engine = box.workloads / "engine"
-    routes = {"cpu.prof": "pprof/profile", "heap.prof": "pprof/heap", "cpu.pb.gz": "debug/pprof/profile"}
+    routes = {
+        "cpu.prof": "pprof/profile",
+        "heap.prof": "pprof/heap",
+        "cpu.pb.gz": "debug/pprof/profile",
+    }
     with ThreadPoolExecutor(4) as pool:
         remote = pool.submit(perl, box, "--seconds=3", engine, f"{url}/pprof/profile")
-        commands = [["wget", "-q", "--no-proxy", "-O", name, f"{url}/{route}?seconds=3"] for name, route in routes.items()]
+        commands = [
+            ["wget", "-q", "--no-proxy", "-O", name, f"{url}/{route}?seconds=3"]
+            for name, route in routes.items()
+        ]
         list(pool.map(lambda command: jvm.run(command, box.folder), commands))
     for found in (remote.result(), perl(box, engine, "cpu.prof")):
         assert found["engine::run_query"][1] > found["engine::scan_rows"][1] > 0
@@ -147,8 +175,12 @@ def test_saved_copies_and_the_binary_name_native_frames(box, url):
 
 def test_index_links_to_live_flame_graphs(url):
     for folder in ("", "pprof/", "debug/pprof/"):
-        link = re.search(r'href="([^"]*flamegraph/profile[^"]*)', fetch(f"{url}/{folder}")[1].decode())[1]
-        assert urllib.parse.urljoin(f"{url}/{folder}", link) == f"{url}/flamegraph/profile?seconds=10"
+        link = re.search(
+            r'href="([^"]*flamegraph/profile[^"]*)', fetch(f"{url}/{folder}")[1].decode()
+        )[1]
+        assert (
+            urllib.parse.urljoin(f"{url}/{folder}", link) == f"{url}/flamegraph/profile?seconds=10"
+        )
     status, page = fetch(f"{url}/flamegraph/profile?seconds=1")
     assert status == 200
     assert b"engine::scan_rows" in page
@@ -200,7 +232,11 @@ def test_token_is_needed_where_one_is_set(box):
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [("http=0.0.0.0:0", "0.0.0.0 is not a loopback address, so it needs httptoken="), ("http=here", "bad value in http=here"), ("http=0,httptoken=short", "must be 8 to 255")],
+    [
+        ("http=0.0.0.0:0", "0.0.0.0 is not a loopback address, so it needs httptoken="),
+        ("http=here", "bad value in http=here"),
+        ("http=0,httptoken=short", "must be 8 to 255"),
+    ],
 )
 def test_endpoint_that_cannot_be_had_says_why(box, options, cause):
     assert cause in box.java(options, "-version").stderr
