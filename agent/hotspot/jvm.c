@@ -86,7 +86,9 @@ static jfieldID find_thread_field(JNIEnv *env, const char *name) {
 
 // Returns whether further classes are wanted.
 static bool visit_class(jvmtiEnv *jvmti, jclass class) {
-    bool wants_more = jvm.asgct != JVM_ASGCT_UNUSED && method_ids_make(&jvm.vm, jvmti, class, jvm.has_slow_ids && jvm.asgct == JVM_ASGCT_FALLBACK);
+    bool wants_more =
+        jvm.asgct != JVM_ASGCT_UNUSED &&
+        method_ids_make(&jvm.vm, jvmti, class, jvm.has_slow_ids && jvm.asgct == JVM_ASGCT_FALLBACK);
     for (size_t i = 0; i < ARRAY_LEN(jvm.watchers); i++) {
         bool (*watch)(struct hotspot *, jvmtiEnv *, jclass) = jvm.watchers[i];
         if (watch && !watch(&jvm.vm, jvmti, class))
@@ -299,7 +301,9 @@ static bool connect_jvmti(JNIEnv *env, struct jvm_info *info, struct error *erro
     jvmtiEnv *jvmti;
     jint result = (*jvm.java_vm)->GetEnv(jvm.java_vm, (void **)&jvmti, JVMTI_VERSION_1_0);
     if (result != JNI_OK)
-        return error_set(error, result == JNI_EDETACHED ? "the JVM is not yet in its live phase; try again" : "this JVM has no JVMTI");
+        return error_set(error, result == JNI_EDETACHED
+                                    ? "the JVM is not yet in its live phase; try again"
+                                    : "this JVM has no JVMTI");
     jvm.jvmti = jvmti;
     info->java_version = java_version(jvmti);
     jvm.has_slow_ids = info->java_version == 8;

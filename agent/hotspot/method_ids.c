@@ -4,7 +4,7 @@
 
 #include "agent/hotspot/asgct.h"
 
-static atomic_long ids_made; // the JVM's cost is the process's, whichever recording caused it
+static atomic_long ids_made;     // the JVM's cost is the process's, whichever recording caused it
 static _Atomic int64_t spent_ns; // while thrifty
 
 static void release(jvmtiEnv *jvmti, void *memory) {

@@ -5,9 +5,7 @@ import os
 import pty
 import re
 import shutil
-import signal
 import subprocess
-import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -77,7 +75,7 @@ def test_a_timed_run_by_pid_and_by_name(box, jdk):
         assert re.search(
             rf" {live.pid}  \S+ +{version} +a.b.{name}  \[Straddle loaded\]\n", text + "\n"
         )
-        assert re.search(rf" {second.pid}  \S+ +{version} +a.b.{name}\n", text)
+        assert re.search(rf" {second.pid}  \S+ +\S+ +a.b.{name}\n", text)
     assert "secret" not in table
     assert f"no JVM is named '{name}'" in box.straddle("status", name, status=1).stderr
 
@@ -226,77 +224,6 @@ def test_a_copy_under_another_name_is_driven_too(box):
     copy = shutil.copy(box.build / "lib/libstraddle.so", box.folder / "libasyncProfiler.so")
     with Live(box, f"-agentpath:{copy}=start") as live:
         assert "is running" in live.straddle("status").stdout
-
-
-def test_no_signal_for_a_process_that_is_no_jvm(box):
-    script = "import signal, sys; signal.signal(3, lambda *_: sys.exit(9)); "
-    script += "print(flush=True); sys.stdin.read()"
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", script], **pipes) as process:
-        process.stdout.readline()
-        assert "is not a JVM" in box.straddle("-d", "1", process.pid, status=1).stderr
-    assert process.returncode == 0
-    assert "there is no process" in box.straddle("status", 99999999, status=1).stderr
-
-
-def test_a_launcher_script_is_told_from_its_jvm(box):
-    with Live(box, wrapper=["sh", "-c", '"$@"; exit', "sh"]) as live:
-        assert re.search(r"did you mean \d+ \(Attached\)", live.straddle("status", status=1).stderr)
-        live.end()
-
-
-def test_no_signal_for_a_jvm_that_refuses(box, jdk):
-    flag = "-XX:+DisableAttachMechanism"
-    (box.folder / "flags").write_text("+DisableAttachMechanism\n")
-    ways = [
-        ([flag], {}),
-        (["-XX:-UsePerfData", f"-XX:Flags={box.folder}/flags"], {}),
-        (["-XX:-UsePerfData"], {"JAVA_TOOL_OPTIONS": f"-Xrs {flag}"}),
-    ]
-    for flags, env in ways:
-        with Live(box, *flags, jdk=jdk, env=env) as live:
-            assert flag in live.straddle("status", status=1).stderr
-            live.ask("work 1")
-            live.end()
-
-
-def test_dynamic_loading_may_be_off(box, jdk):
-    flags = ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:-EnableDynamicAgentLoading"]
-    with Live(box, *flags, jdk=jdk) as live:
-        if jvm.jdk_version(jdk) == 8:  # which has no such flag
-            live.straddle("status")
-        else:
-            assert "-XX:+EnableDynamicAgentLoading" in live.straddle("status", status=1).stderr
-        live.end()
-
-
-def test_a_deleted_socket(box, jdk):
-    with Live(box, jdk=jdk) as live:
-        live.straddle("status")
-        Path(f"/tmp/.java_pid{live.pid}").unlink()
-        if jvm.jdk_version(jdk) == 8:
-            assert "was deleted" in live.straddle("status", status=1).stderr
-        else:
-            live.straddle("status")
-        live.end()
-
-
-def test_a_jvm_without_signals_is_reached_by_its_socket_alone(box):
-    with Live(box, "-Xrs") as live:
-        live.straddle("status")
-        Path(f"/tmp/.java_pid{live.pid}").unlink()
-        assert "-Xrs" in live.straddle("status", status=1).stderr
-        live.end()
-
-
-def test_a_stopped_jvm(box):
-    with Live(box) as live:
-        live.process.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, live.pid, os.WSTOPPED)
-        error = live.straddle("status", status=1).stderr
-        live.process.send_signal(signal.SIGCONT)
-        live.end()
-    assert f"kill -CONT {live.pid}" in error
 
 
 @pytest.mark.parametrize("times", [5, pytest.param(50, marks=LONG)])

@@ -115,7 +115,9 @@ def test_root_follows_no_link_of_the_targets_user(box):
 
 def test_into_a_container(box, jdk):
     with Live(box, jdk=jdk, container="") as live:
-        assert re.search(rf"{live.pid} .* Attached  \[pid 1 in a container\]", box.straddle("ps").stdout)
+        assert re.search(
+            rf"{live.pid} .* Attached  \[pid 1 in a container\]", box.straddle("ps").stdout
+        )
         _, err = record(live, "-f", "out-%p.collapsed")
         assert [path.name for path in live.inside("/scratch").glob(".straddle-*/*")] in (
             ["straddle", "libstraddle.so"],
@@ -216,12 +218,12 @@ def test_a_container_may_end_during_a_timed_run(box):
 
 def test_a_loop_in_a_container(box):
     with Live(box, container="") as live:
-        live.straddle("--loop", "0.2", "-f", box.folder / "part-%n.txt")
-        wait_until((box.folder / "part-2.txt").exists, "the third file")
+        live.straddle("--loop", "0.2", "-f", box.folder / "part (%n{100}).txt")
+        wait_until((box.folder / "part (2).txt").exists, "the third file")
         live.straddle("stop")
         wait_until(lambda: not has_courier(box), "the courier's end")
         live.straddle("-d", "0.01")
-    assert "Total samples" in (box.folder / "part-0.txt").read_text()
+    assert "Total samples" in (box.folder / "part (0).txt").read_text()
 
 
 def test_names_come_from_debug_files_outside(box):

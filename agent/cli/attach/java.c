@@ -88,6 +88,9 @@ static void read_release(struct java *java, const struct target *target) {
             copy_word(java->version, sizeof java->version, at + strlen(label),
                       strcspn(at + strlen(label), "\""));
     }
+    // Some builds lack the file. The folder for the processor went with JDK 9.
+    if (!*java->version && library && strstr(library->path, "/lib/amd64/"))
+        snprintf(java->version, sizeof java->version, "1.8");
 }
 
 static void read_flag(struct java *java, const char *word) {

@@ -89,7 +89,8 @@ bool libraries_carry_debug_files(const struct target_folder *folder, const struc
         CLEANUP(elf_file_close) struct elf_file usual = {0};
         AUTO_BUFFER struct buffer usual_path = {0};
         if (!is_within(buffer_text(&path), folders) &&
-            libraries_open_debug_file(&usual, "", library, &file, &(struct debug_folders){0}, &usual_path, &stale))
+            libraries_open_debug_file(&usual, "", library, &file, &(struct debug_folders){0},
+                                      &usual_path, &stale))
             continue;
         AUTO_CLOSE int from = open(buffer_text(&path), O_RDONLY | O_CLOEXEC);
         name_debug_file(&name, library, &file, buffer_text(&path));

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <regex.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -165,13 +166,24 @@ void parcel_deinit(struct parcel *parcel) {
 
 // The target chooses no name in our folder but by the digits of a field.
 static bool matches(const char *pattern, const char *name) {
-    if (*pattern != PARCEL_FIELD)
-        return *pattern == *name && (!*name || matches(pattern + 1, name + 1));
-    const char *closing = pattern[1] == 'n' && pattern[2] == '{' ? strchr(pattern, '}') : NULL;
-    for (size_t length = strspn(name, "0123456789-"); length > 0; length--)
-        if (matches(closing ? closing + 1 : pattern + 2, name + length))
-            return true;
-    return false;
+    AUTO_BUFFER struct buffer expression = {0};
+    buffer_add_byte(&expression, '^');
+    for (const char *at = pattern; *at; at++) {
+        if (*at != PARCEL_FIELD || !at[1]) {
+            buffer_printf(&expression, "%s%c", strchr("^$.[()|*+?{\\", *at) ? "\\" : "", *at);
+            continue;
+        }
+        const char *closing = at[1] == 'n' && at[2] == '{' ? strchr(at, '}') : NULL;
+        buffer_add_text(&expression, at[1] == 'n' ? "[0-9]+" : "[0-9]{8}-[0-9]{6}");
+        at = closing ? closing : at + 1;
+    }
+    buffer_add_byte(&expression, '$');
+    regex_t compiled;
+    if (regcomp(&compiled, buffer_text(&expression), REG_EXTENDED | REG_NOSUB) != 0)
+        return false;
+    bool is_match = regexec(&compiled, name, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return is_match;
 }
 
 static uint64_t version_of(int fd) {

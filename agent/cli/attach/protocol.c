@@ -44,8 +44,8 @@ static bool has_started(const struct target *target, const struct java *java) {
     // This thread starts after the one that takes signals, on JDK 8 to 25.
     return java->has_started || target_has_thread(target, "Service Thread") ||
            // Early builds of JDK 8 do not name their threads.
-           (!java->has_counters && java->major == 8 && strcmp(target->name, "java") == 0 && target->catches_quit &&
-            !target_has_thread(target, "VM Thread"));
+           (!java->has_counters && java->major == 8 && strcmp(target->name, "java") == 0 &&
+            target->catches_quit && !target_has_thread(target, "VM Thread"));
 }
 
 static bool wait_for_jvm(struct target *target, struct java *java, struct error *error) {
@@ -124,7 +124,7 @@ static bool check_listener(const struct target *target, const struct java *java,
                          "%s is no longer the attach socket of process %d, as when JVMs with one "
                          "number share a /tmp; remove that file, and try again",
                          path, target->pid);
-    return (java->major >= 11 && !java->ignores_signals) ||
+    return ((java->major == 0 || java->major >= 11) && !java->ignores_signals) ||
            error_set(error,
                      "the attach socket %s of process %d was deleted, as by a cleaner of /tmp, and "
                      "%s cannot make it again; restart the JVM",

@@ -140,20 +140,19 @@ bool remote_plan(struct remote *remote, struct buffer *plan, struct error *error
     AUTO_TARGET_FOLDER struct target_folder folder = {0};
     char key[32];
     snprintf(key, sizeof key, "trial-%d", getpid());
-    if (loaded) {
-        buffer_printf(plan, "it has %s loaded", loaded->path);
-    } else if (!remote_find_own_library(&path, error)) {
+    if (!loaded && !remote_find_own_library(&path, error))
         return false;
-    } else if (can_load(target, buffer_text(&path))) {
-        buffer_printf(plan, "it can load %s", buffer_text(&path));
-    } else if (target_folder_init(&folder, target, key, FOLDER_FOR_CODE, error)) {
-        target_folder_remove(&folder, target);
-        const char *place = buffer_text(&folder.path);
-        buffer_printf(plan, "the library will be copied into its %.*s",
-                      MAX((int)(strrchr(place, '/') - place), 1), place);
-    } else {
-        return false;
+    if (loaded || can_load(target, buffer_text(&path))) {
+        buffer_printf(plan, loaded ? "it has loaded %s" : "it can load %s",
+                      loaded ? loaded->path : buffer_text(&path));
+        return true;
     }
+    if (!target_folder_init(&folder, target, key, FOLDER_FOR_CODE, error))
+        return false;
+    target_folder_remove(&folder, target);
+    const char *place = buffer_text(&folder.path);
+    buffer_printf(plan, "the library will be copied into its %.*s",
+                  MAX((int)(strrchr(place, '/') - place), 1), place);
     return true;
 }
 

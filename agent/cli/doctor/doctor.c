@@ -56,13 +56,14 @@ static int check_machine(void) {
 
 static void describe_jvm(const struct remote *remote) {
     const struct java *java = &remote->java;
-    if (java->major >= 8 && java->major <= 25)
-        doctor_say(VERDICT_OK, "JVM", "Java %s, running %s", java->version, java->main);
+    if (java->major == 0 || (java->major >= 8 && java->major <= 25))
+        doctor_say(VERDICT_OK, "JVM", "Java %s, running %s",
+                   java->major ? java->version : "9 or later", java->main);
     else
         doctor_say(VERDICT_LIMITED, "JVM",
                    "Java %s is not among 8 to 25; if its layout is not recognised, stacks are "
                    "marked [java only]",
-                   *java->version ? java->version : "of an unknown version, which perhaps");
+                   java->version);
     if (!target_find_library(&remote->target, "libstraddle.so"))
         doctor_say(VERDICT_LIMITED, "Java inlining",
                    "less exact in code that was compiled before the first attach, unless the JVM "
@@ -74,7 +75,8 @@ static int check_process(pid_t pid, const struct debug_folders *folders) {
     AUTO_BUFFER struct buffer plan = {0};
     const struct target *target = &remote.target;
     struct error error;
-    bool can_attach = remote_init(&remote, pid, NULL, &error) && remote_plan(&remote, &plan, &error);
+    bool can_attach =
+        remote_init(&remote, pid, NULL, &error) && remote_plan(&remote, &plan, &error);
     if (target->proc_fd < 0 || target_has_ended(target))
         return command_fail(COMMAND_FAILED, "%s", error.message);
     printf("Process %d (%s) of user %s", target->pid, target->name, target_user(target));
@@ -85,7 +87,7 @@ static int check_process(pid_t pid, const struct debug_folders *folders) {
                can_attach ? buffer_text(&plan) : error.message);
     if (!target_check_rights(target, &error))
         return COMMAND_FAILED;
-    if (*remote.java.main)
+    if (*remote.java.main && java_is_in(target))
         describe_jvm(&remote);
     doctor_check_kernel(target);
     doctor_check_libraries(target, folders);

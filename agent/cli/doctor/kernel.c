@@ -46,7 +46,8 @@ static struct trials make_trials(const struct target *target) {
     char path[48] = "/proc/kallsyms";
     if (target) {
         uint64_t capabilities = target_shares_namespace(target, "user") ? target->capabilities : 0;
-        snprintf(path, sizeof path, "/proc/self/fd/%d", target_open(target, "/proc/kallsyms", O_PATH));
+        snprintf(path, sizeof path, "/proc/self/fd/%d",
+                 target_open(target, "/proc/kallsyms", O_PATH));
         identity_assume(target); // for the rest of this process
         take_capabilities(capabilities);
     }
@@ -98,7 +99,8 @@ static void judge_sampling(const struct trials *trials, const char *paranoia, bo
                    "allowed by the kernel, but the process has a seccomp filter, which may refuse "
                    "them; CPU timers then take the samples, without kernel frames");
     else
-        doctor_say(VERDICT_OK, "perf events", "allowed; kernel.perf_event_paranoid is %s", paranoia);
+        doctor_say(VERDICT_OK, "perf events", "allowed; kernel.perf_event_paranoid is %s",
+                   paranoia);
 }
 
 void doctor_check_kernel(const struct target *target) {
@@ -119,10 +121,11 @@ void doctor_check_kernel(const struct target *target) {
     else
         doctor_say(VERDICT_OK, "kernel frames", "allowed");
     if (trials.symbols)
-        doctor_say(VERDICT_LIMITED, "kernel symbols",
-                   "/proc/kallsyms shows no addresses. That takes kernel.kptr_restrict 0 (it is %s) "
-                   "with kernel.perf_event_paranoid at most 1, or CAP_SYSLOG",
-                   read_setting(&restriction_text, "kptr_restrict"));
+        doctor_say(
+            VERDICT_LIMITED, "kernel symbols",
+            "/proc/kallsyms shows no addresses. That takes kernel.kptr_restrict 0 (it is %s) "
+            "with kernel.perf_event_paranoid at most 1, or CAP_SYSLOG",
+            read_setting(&restriction_text, "kptr_restrict"));
     else
         doctor_say(VERDICT_OK, "kernel symbols", "readable in /proc/kallsyms");
     if (trials.counters)

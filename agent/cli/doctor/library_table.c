@@ -110,7 +110,8 @@ static void open_debug_file(struct elf_file *debug, const struct target *target,
     }
 }
 
-static void print_row(const char *name, const char *unwind, const char *symbols, const char *debug) {
+static void print_row(const char *name, const char *unwind, const char *symbols,
+                      const char *debug) {
     AUTO_BUFFER struct buffer line = {0};
     AUTO_BUFFER struct buffer safe = {0};
     buffer_printf(&line, "  %-32s %-13s %-19s %s", name, unwind, symbols, debug);
@@ -127,7 +128,8 @@ static void check_library(const struct target *target, const struct target_libra
     AUTO_BUFFER struct buffer path = {0};
     image_add_stable_name(&name, library->path);
     // The agent needs these capabilities to open what was deleted before it came.
-    const uint64_t salvaging = UINT64_C(1) << CAP_SYS_ADMIN | UINT64_C(1) << 40; // CHECKPOINT_RESTORE
+    const uint64_t salvaging = UINT64_C(1) << CAP_SYS_ADMIN | UINT64_C(1)
+                                                                  << 40; // CHECKPOINT_RESTORE
     if (library->is_deleted) {
         buffer_add_text(&name, " (deleted)");
         lacks->file |= !(target->capabilities & salvaging);
