@@ -109,9 +109,9 @@ public final class JavaEvents {
             .invoke(null, command);
     }
 
-    /** Each recording goes on until it has its events. A timeout ends it on the recorder thread. */
+    /** The last recording is long enough to check. A timeout ends it on the recorder thread. */
     static void cycle(int count, String... optionSets) throws Exception {
-        JavaWaits.Load load = new JavaWaits.Load();
+        JavaWaits.Load load = new JavaWaits.Load(Boolean.getBoolean("virtual"));
         for (String options : optionSets) {
             for (int i = 0; i < count; i++) {
                 execute("start," + options);
@@ -119,7 +119,7 @@ public final class JavaEvents {
                     while (execute("status").contains("running"))
                         Thread.sleep(20);
                 else
-                    load.awaitProgress();
+                    load.awaitRounds(i == count - 1 ? 100 : 8);
                 if (i % 25 == 0)
                     System.gc();
                 if (!options.contains("timeout"))

@@ -213,14 +213,18 @@ final class JavaWaits {
         System.out.println("short " + waited);
     }
 
+    static ThreadFactory virtualThreads() throws ReflectiveOperationException {
+        Object builder = Thread.class.getMethod("ofVirtual").invoke(null);
+        return (ThreadFactory)Class.forName("java.lang.Thread$Builder")
+            .getMethod("factory")
+            .invoke(builder);
+    }
+
     static void run(String name) throws Exception {
         if (name.equals("short")) {
             shortWaits();
         } else if (name.equals("virtual")) {
-            Object builder = Thread.class.getMethod("ofVirtual").invoke(null);
-            ThreadFactory factory = (ThreadFactory)Class.forName("java.lang.Thread$Builder")
-                                        .getMethod("factory")
-                                        .invoke(builder);
+            ThreadFactory factory = virtualThreads();
             contend(factory, false, 1000, "reentrant", "semaphore", "monitor");
             contend(factory, true, 1000, "own"); // pinned by the native frame
         } else {
@@ -237,7 +241,8 @@ final class JavaWaits {
         final long[] counts = new long[2];
         volatile boolean runs = true;
 
-        Load() {
+        Load(boolean isVirtual) throws ReflectiveOperationException {
+            ThreadFactory factory = isVirtual ? virtualThreads() : Thread::new;
             for (int i = 0; i < 6; i++) {
                 int kind = i % 2;
                 Waiter waiter = new Waiter(kind == 0 ? "monitor" : "reentrant");
@@ -248,16 +253,21 @@ final class JavaWaits {
                     pause(1);
                     counts[kind] = before + 1;
                 });
-                threads.add(new Thread(() -> {
-                    for (; runs; rounds.incrementAndGet())
-                        JavaEvents.cross(round);
+                threads.add(factory.newThread(() -> {
+                    for (; runs; rounds.incrementAndGet()) {
+                        if (isVirtual)
+                            round.run();
+                        else
+                            JavaEvents.cross(round);
+                        pause(1); // or this thread would take the lock again at once
+                    }
                 }));
             }
             threads.forEach(Thread::start);
         }
 
-        void awaitProgress() {
-            for (long goal = rounds.get() + 8; rounds.get() < goal;)
+        void awaitRounds(int count) {
+            for (long goal = rounds.get() + count; rounds.get() < goal;)
                 pause(1);
         }
 

@@ -1,4 +1,6 @@
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
@@ -29,10 +31,11 @@ public final class ApiUser {
         throw new AssertionError("no " + failure);
     }
 
-    /** Burns until it has surely been sampled. */
     static void burn() {
-        for (long goal = Straddle.sampleCount() + 60; Straddle.sampleCount() < goal;)
-            for (int i = 0; i < 1000000; i++)
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+        long end = threads.getCurrentThreadCpuTime() + 50000000;
+        while (threads.getCurrentThreadCpuTime() < end)
+            for (int i = 0; i < 100000; i++)
                 sink += i;
     }
 
@@ -61,7 +64,7 @@ public final class ApiUser {
             beforePause();
         }
         Straddle.stop();
-        check(!Straddle.isRunning(), "it has stopped");
+        check(!Straddle.isRunning() && Straddle.sampleCount() > 25, "it has stopped");
         Straddle.resume();
         afterPause();
         Straddle.dump(Paths.get("a,b.collapsed"));

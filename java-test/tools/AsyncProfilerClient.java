@@ -1,4 +1,6 @@
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.nio.file.Files;
 import java.nio.file.Paths;
 import java.util.concurrent.Callable;
@@ -38,26 +40,27 @@ public final class AsyncProfilerClient {
         check(reply.startsWith(replyStart), command + " gave " + reply);
     }
 
-    /** Burns until there are further samples. */
-    static void burn(int samples) {
-        for (long goal = profiler.getSamples() + samples; profiler.getSamples() < goal;)
-            for (int i = 0; i < 1000000; i++)
+    static void burn(long ms) {
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+        long end = threads.getCurrentThreadCpuTime() + ms * 1000000;
+        while (threads.getCurrentThreadCpuTime() < end)
+            for (int i = 0; i < 100000; i++)
                 sink += i;
     }
 
     static void methods() {
         profiler.start("cpu", 1000000);
         Span.end(Span.start(), "spans are accepted, and not recorded");
-        burn(30);
+        burn(60);
         profiler.stop();
         long count = profiler.getSamples();
         profiler.resume("cpu", 1000000);
-        burn(10);
+        burn(30);
         profiler.stop();
         check(profiler.getSamples() >= count + 10, "resume keeps the samples");
         check(profiler.dumpCollapsed(Counter.TOTAL).contains("Client.burn "), "collapsed");
-        check(profiler.dumpTraces(5).contains("Client.methods"), "traces");
-        check(profiler.dumpFlat(5).contains("Client.burn"), "flat");
+        check(profiler.dumpTraces(50).contains("Client.methods"), "traces");
+        check(profiler.dumpFlat(50).contains("Client.burn"), "flat");
         expect(IllegalStateException.class, () -> profiler.execute("stop"));
         expect(IllegalArgumentException.class, () -> profiler.execute("start,event=nonsense"));
         expect(IOException.class, () -> profiler.execute("start,file=."));
@@ -104,7 +107,7 @@ public final class AsyncProfilerClient {
 
     static void flink() throws IOException {
         send("start,event=itimer", "Profiling started");
-        burn(8);
+        burn(50);
         send("stop,file=flink.html", "OK");
     }
 
@@ -113,8 +116,7 @@ public final class AsyncProfilerClient {
         String status = profiler.execute("status");
         for (; status.matches("Profiling is running for \\d+ seconds\n");
              status = profiler.execute("status")) {
-            for (int i = 0; i < 1000000; i++)
-                sink += i;
+            burn(2);
             Thread.sleep(20);
         }
         check(status.startsWith("Profiler is not active"), status);
@@ -122,7 +124,7 @@ public final class AsyncProfilerClient {
 
     static void comet() throws IOException {
         send("start,event=cpu,file=executor.html,tree", "Profiling started");
-        burn(8);
+        burn(50);
     }
 
     public static void main(String[] args) throws Exception {

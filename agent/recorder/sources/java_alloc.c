@@ -1,8 +1,8 @@
 // The source of Java allocations, by the JVM's own sampler, and of those that are still live.
 #include <inttypes.h>
-#include <math.h>
 
 #include "agent/hotspot/event_env.h"
+#include "agent/hotspot/heap_sampler.h"
 #include "agent/recorder/sources/java_events.h"
 #include "native/base/gate.h"
 #include "native/base/own_thread.h"
@@ -22,10 +22,10 @@ struct followed {
 
 struct alloc_source {
     const struct source_setup *setup;
-    int64_t interval;
     bool follows;
     uint32_t event;
     struct error *error; // while it starts
+    struct heap_sampler sampler;
     bool has_started;
     bool is_clean;
 
@@ -40,13 +40,6 @@ struct alloc_source {
 static struct gate gate;
 static jvmtiEnv *own_jvmti;
 static _Atomic uint64_t collections;
-
-// The JVM's gaps between samples are exponential, so an object is hit with this chance.
-static int64_t weight_of(int64_t size, int64_t interval) {
-    return interval > 0 && size > 0
-               ? (int64_t)(0.5 - (double)size / expm1(-(double)size / (double)interval))
-               : size;
-}
 
 static struct followed *follow(struct alloc_source *source, JNIEnv *env, jobject object,
                                int64_t weight) {
@@ -80,9 +73,10 @@ static void JNICALL on_allocation(jvmtiEnv *jvmti, JNIEnv *env, jthread thread, 
         return;
     SCOPED_OWN_THREAD;
     struct collector *collector = source->setup->collector;
-    struct raw_sample sample = java_events_sample(
-        collector, source->event, java_events_walk(collector),
-        java_events_name(collector, jvmti, class), weight_of(size, source->interval));
+    struct raw_sample sample =
+        java_events_sample(collector, source->event, java_events_walk(collector),
+                           java_events_name(collector, jvmti, class),
+                           heap_sampler_weigh(&source->sampler, object, size));
     struct followed *followed = source->follows ? follow(source, env, object, sample.weight) : NULL;
     sample.size = size;
     sample.address = followed ? (uintptr_t)followed->reference : 0;
@@ -145,7 +139,7 @@ static void begin(JNIEnv *env, void *state) {
         return;
     if (!event_env_allow(own_jvmti, CAN_WATCH_COLLECTIONS, true) ||
         !event_env_allow(own_jvmti, CAN_SAMPLE_ALLOCATIONS, true) ||
-        !event_env_set_sampling_interval(own_jvmti, (jint)source->interval)) {
+        !event_env_set_sampling_interval(own_jvmti, (jint)source->sampler.interval)) {
         error_set(source->error, "the JVM refused to sample allocations; it lets only one agent do "
                                  "so, and another profiler may be loaded");
         return;
@@ -173,8 +167,10 @@ static void *start(const struct source_setup *setup, struct error *error) {
         return NULL;
     }
     bool follows = setup->options->live;
-    *source = (struct alloc_source){setup, request->interval, follows,
+    *source = (struct alloc_source){setup, follows,
                                     source_add_memory_event(setup, request, follows, false), error};
+    heap_sampler_init(&source->sampler, setup->jvm->vm, setup->jvm->java_version,
+                      request->interval);
     error_set(error, "the JVM has ended, or would not take the calling thread");
     jvm_run(begin, source);
     if (source->has_started)
