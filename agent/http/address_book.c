@@ -7,9 +7,6 @@
 #include "native/modules/image.h"
 #include "native/modules/loader_lock.h"
 
-// Above all user addresses, and below 2^63.
-#define MADE_UP_START (UINT64_C(1) << 60)
-
 enum {
     MADE_UP_STEP = 16,
     NAME_LIMIT = 1 << 20,
@@ -34,7 +31,8 @@ static int check_object(struct dl_phdr_info *info, size_t size, void *argument) 
     struct module module;
     struct elf_build_id id;
     search->bias = info->dlpi_addr;
-    search->is_found = image_inspect(info, &module, &id) && module.start == search->wanted->start && module.end == search->wanted->end;
+    search->is_found = image_inspect(info, &module, &id) && module.start == search->wanted->start &&
+                       module.end == search->wanted->end;
     return search->is_found;
 }
 
@@ -53,11 +51,13 @@ static uint64_t real_address(const struct profile *profile, const struct profile
 }
 
 // google-pprof drops whatever stands in brackets, which is nearly all of `<T as Trait>::method`.
-static void add_name(struct buffer *name, const struct profile *profile, const struct profile_frame *frame) {
+static void add_name(struct buffer *name, const struct profile *profile,
+                     const struct profile_frame *frame) {
     label_add_frame(name, profile, frame, &(struct label_style){.dotted = true});
     bool is_bracketed = name->size > 0 && (name->data[0] == '<' || name->data[0] == '(');
     for (char *at = name->data; at && at < name->data + name->size; at++) {
-        const char *bracket = is_bracketed || frame_kind_is_java(frame->kind) ? strchr("<>()", *at) : NULL;
+        const char *bracket =
+            is_bracketed || frame_kind_is_java(frame->kind) ? strchr("<>()", *at) : NULL;
         if (bracket)
             *at = *at == '<' || *at == '(' ? '{' : '}';
         else if ((unsigned char)*at < ' ')
@@ -69,7 +69,8 @@ uint64_t address_book_add(const struct profile *profile, uint32_t id) {
     const struct profile_frame *frame = profile_frame(profile, id);
     AUTO_BUFFER struct buffer text = {0};
     add_name(&text, profile, frame);
-    uint64_t address = real_address(profile, frame);
+    // No client names an import stub by itself.
+    uint64_t address = strstr(buffer_text(&text), "@plt") ? 0 : real_address(profile, frame);
     SCOPED_LOCK(&book.lock);
     if (string_pool_end(&book.names) > NAME_LIMIT) {
         text.size = 0;
@@ -78,7 +79,9 @@ uint64_t address_book_add(const struct profile *profile, uint32_t id) {
     uint32_t name = string_pool_add(&book.names, text.data, text.size);
     uint32_t known = idmap_get(&book.by_address, address);
     // Another library may have been there, and a client may still ask for that.
-    if (address && (known ? known == name : book.by_address.count < ADDRESS_LIMIT && name && idmap_put(&book.by_address, address, name)))
+    if (address && (known ? known == name
+                          : book.by_address.count < ADDRESS_LIMIT && name &&
+                                idmap_put(&book.by_address, address, name)))
         return address;
     return name ? MADE_UP_START + (uint64_t)name * MADE_UP_STEP + MADE_UP_STEP / 2 : 0;
 }

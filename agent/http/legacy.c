@@ -34,23 +34,31 @@ static void table_deinit(struct table *table) {
 }
 
 // The blocks that a sample of memory stands for are not known, so it counts as one.
-static void table_init(struct table *table, const struct profile *profile, const char *first, const char *second) {
-    const uint32_t events[] = {profile_find_event(profile, first), second ? profile_find_event(profile, second) : 0};
+static void table_init(struct table *table, const struct profile *profile, const char *first,
+                       const char *second) {
+    const uint32_t events[] = {profile_find_event(profile, first),
+                               second ? profile_find_event(profile, second) : 0};
     struct idmap by_stack = {0};
-    *table = (struct table){profile, .addresses = calloc(profile->frames.list.count + 1, sizeof(uint64_t))};
+    *table = (struct table){profile,
+                            .addresses = calloc(profile->frames.list.count + 1, sizeof(uint64_t))};
     table->failed = !table->addresses;
     VEC_EACH (total, &profile->totals.list) {
-        if (table->failed || total->count <= 0 || (total->event != events[0] && total->event != events[1]))
+        if (table->failed || total->count <= 0 ||
+            (total->event != events[0] && total->event != events[1]))
             continue;
         uint32_t row = idmap_get(&by_stack, total->stack);
         if (!row) {
             row = (uint32_t)table->rows.count + 1;
-            table->failed = !VEC_PUSH(&table->rows, (struct row){total->stack}) || !idmap_put(&by_stack, total->stack, row);
+            table->failed = !VEC_PUSH(&table->rows, (struct row){total->stack}) ||
+                            !idmap_put(&by_stack, total->stack, row);
         }
         size_t column = total->event != events[0];
-        struct amount *amounts[] = {&table->sums[column], table->failed ? NULL : &table->rows.items[row - 1].amounts[column]};
+        struct amount *amounts[] = {&table->sums[column],
+                                    table->failed ? NULL
+                                                  : &table->rows.items[row - 1].amounts[column]};
         for (size_t i = 0; i < ARRAY_LEN(amounts) && amounts[i]; i++)
-            *amounts[i] = (struct amount){amounts[i]->count + total->count, amounts[i]->weight + total->weight};
+            *amounts[i] = (struct amount){amounts[i]->count + total->count,
+                                          amounts[i]->weight + total->weight};
     }
     idmap_deinit(&by_stack);
     table->rows.count = table->failed ? 0 : table->rows.count;
@@ -63,11 +71,13 @@ static void load_stack(struct table *table, uint32_t leaf) {
     for (uint32_t id = leaf; id; id = profile_stack(profile, id)->parent)
         count++;
     table->stack.count = 0;
-    if ((table->failed |= !VEC_RESERVE(&table->frames, count) || !VEC_RESERVE(&table->stack, count)))
+    if ((table->failed |=
+         !VEC_RESERVE(&table->frames, count) || !VEC_RESERVE(&table->stack, count)))
         return;
     for (size_t at = count; at > 0; leaf = profile_stack(profile, leaf)->parent)
         table->frames.items[--at] = profile_stack(profile, leaf)->frame;
-    for (count = plumbing_hide(profile, table->frames.items, count); count-- > 0; table->stack.count++) {
+    for (count = plumbing_hide(profile, table->frames.items, count); count-- > 0;
+         table->stack.count++) {
         uint64_t *address = &table->addresses[table->frames.items[count]];
         if (!*address)
             table->failed |= !(*address = address_book_add(profile, table->frames.items[count]));
@@ -79,6 +89,9 @@ static void load_stack(struct table *table, uint32_t leaf) {
 static bool add_memory_map(struct buffer *out, const struct table *table, const char *heading) {
     buffer_add_text(out, heading);
     buffer_read_file(out, "/proc/self/maps");
+    // Go's pprof asks for the names of addresses only if they are in a mapping.
+    buffer_printf(out, "%" PRIx64 "-%" PRIx64 " r-xp 00000000 00:00 0 [straddle]\n", MADE_UP_START,
+                  MADE_UP_END);
     return !table->failed && !out->failed;
 }
 
@@ -93,8 +106,8 @@ bool legacy_render_cpu(struct buffer *out, const struct profile *profile) {
     uint32_t event = profile_find_event(profile, "cpu");
     uint64_t period_us = event ? (uint64_t)profile_event(profile, event)->interval / 1000 : 1;
     buffer_add(out, (const uint64_t[]){0, 3, 0, period_us, 0}, 5 * sizeof(uint64_t));
-    // Clients take a second frame that nearly all records share for a signal handler's, and delete it.
-    // So every other record has it one lower, which is still inside the call.
+    // Clients take a second frame that nearly all records share for a signal handler's, and delete
+    // it. So every other record has it one lower, which is still inside the call.
     size_t deep = 0;
     VEC_EACH (row, &table.rows) {
         load_stack(&table, row->stack);
@@ -120,10 +133,12 @@ static void add_addresses(struct buffer *out, struct table *table, uint32_t stac
 }
 
 static void add_amounts(struct buffer *out, const struct amount *in_use, const struct amount *all) {
-    buffer_printf(out, "%" PRId64 ": %" PRId64 " [%" PRId64 ": %" PRId64 "]", in_use->count, in_use->weight, all->count, all->weight);
+    buffer_printf(out, "%" PRId64 ": %" PRId64 " [%" PRId64 ": %" PRId64 "]", in_use->count,
+                  in_use->weight, all->count, all->weight);
 }
 
-static bool render_memory(struct buffer *out, const struct profile *profile, const char *first, const char *second, const char *kind) {
+static bool render_memory(struct buffer *out, const struct profile *profile, const char *first,
+                          const char *second, const char *kind) {
     CLEANUP(table_deinit) struct table table;
     table_init(&table, profile, first, second);
     size_t last = second != NULL;

@@ -8,18 +8,20 @@ static const struct profile_module *module_of(const struct profile *profile, uin
     return module ? profile_module(profile, module) : &none;
 }
 
+static const char *name_of(const struct profile *profile, uint32_t id) {
+    return profile_frame_name(profile, profile_frame(profile, id));
+}
+
+// The counters of `jni` stand in for the JVM's functions.
 static bool is_jvm(const struct profile *profile, uint32_t id) {
     uint32_t kind = profile_frame(profile, id)->kind;
-    return kind == FRAME_JVM || kind == FRAME_STUB || module_of(profile, id)->is_jvm;
+    return kind == FRAME_JVM || kind == FRAME_STUB || module_of(profile, id)->is_jvm ||
+           strncmp(name_of(profile, id), "straddle_jni_", 13) == 0;
 }
 
 static bool is_native(const struct profile *profile, uint32_t id) {
     uint32_t kind = profile_frame(profile, id)->kind;
     return kind == FRAME_NATIVE || kind == FRAME_NATIVE_INLINED;
-}
-
-static const char *name_of(const struct profile *profile, uint32_t id) {
-    return profile_frame_name(profile, profile_frame(profile, id));
 }
 
 // `frames` end in the JVM's call stub, and a Java frame comes next. Returns how many to keep.
@@ -51,16 +53,21 @@ static size_t trim_call_into_java(const struct profile *profile, const uint32_t 
 
 size_t plumbing_hide(const struct profile *profile, uint32_t *frames, size_t count) {
     size_t kept = 0;
+    size_t root = 0; // a detail is followed by another thread's stack
     bool is_first = true;
     for (size_t i = 0; i < count; i++) {
         uint32_t frame = frames[i];
         if (frame_kind_is_java(profile_frame(profile, frame)->kind)) {
             if (kept > 0 && profile_frame(profile, frames[kept - 1])->kind == FRAME_STUB &&
                 strcmp(name_of(profile, frames[kept - 1]), "call_stub") == 0)
-                kept = trim_call_into_java(profile, frames, kept, is_first);
+                kept = root + trim_call_into_java(profile, frames + root, kept - root, is_first);
             is_first = false;
         }
         frames[kept++] = frame;
+        if (profile_frame(profile, frame)->kind == FRAME_DETAIL) {
+            root = kept;
+            is_first = true;
+        }
     }
     return kept;
 }

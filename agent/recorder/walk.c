@@ -2,6 +2,7 @@
 #include "agent/recorder/walk.h"
 
 #include "agent/recorder/splice.h"
+#include "native/trace/x86_64/thunk_code.h"
 #include "native/unwind/no_data.h"
 #include "native/unwind/x86_64/lost_fp.h"
 
@@ -44,8 +45,10 @@ static enum progress step_native(struct state *state) {
     enum unwind_status status = unwind_step(state->setup->cache, module, NULL, &state->registers);
     // A signal handler returns to the very start of a routine that never called it.
     bool is_signal_frame = status == UNWIND_STEPPED && state->registers.interrupted;
-    trace_add(&state->walk->trace,
-              raw_frame_of_native(module->image, (is_signal_frame ? pc : site) - module->bias));
+    // The thunk of a traced function shows only where the time is spent in it.
+    if (!trace_thunk_holds(site) || state->walk->trace.count == 0)
+        trace_add(&state->walk->trace,
+                  raw_frame_of_native(module->image, (is_signal_frame ? pc : site) - module->bias));
     switch (status) {
     case UNWIND_STEPPED:
         return STEPPED;

@@ -73,7 +73,7 @@ def assert_named(found):
     assert not [
         name
         for name in found
-        if re.fullmatch(r"(0x)?[0-9a-f]{6,}|<unknown>|\[.*\.so.*\]|\[engine\]", name)
+        if re.fullmatch(r"(0x)?[0-9a-f]{6,}|<unknown>|\[(engine|straddle)\]", name)
     ]
 
 
@@ -90,6 +90,12 @@ def assert_memory(found):
     kept = found["engine::cache_page"][1]
     assert found["engine::run_query"][1] >= kept > 0
     assert found.get("engine::sort_buffer", (0, 0))[1] <= 3.5
+
+
+def assert_growth(found):
+    """The peak of each round comes with the buffer, a megabyte above the last."""
+    assert_named(found)
+    assert found["engine::run_query"][1] >= found["engine::sort_buffer"][1] >= 3
 
 
 def fetch(url, **keywords):
@@ -119,10 +125,10 @@ def test_running_recording_answers_at_once_and_keeps_only_its_own_events(box):
     with serving(box, "start,nativemem,nativelock,http=0,file=out.txt,file=out.collapsed") as url:
         assert_cpu(go(box, f"{url}/debug/pprof/profile?seconds=3"))
         # The default of 30 s would apply otherwise.
-        for route in ("heap", "growth"):
-            assert_memory(perl(box, f"{url}/pprof/{route}"))
-            assert_memory(go(box, f"{url}/pprof/{route}", unit="MB"))
-            assert_memory(go(box, f"{url}/debug/pprof/{route}", unit="MB"))
+        for route, check in {"heap": assert_memory, "growth": assert_growth}.items():
+            check(perl(box, f"{url}/pprof/{route}"))
+            check(go(box, f"{url}/pprof/{route}", unit="MB"))
+            check(go(box, f"{url}/debug/pprof/{route}", unit="MB"))
         for found in (
             perl(box, f"{url}/pprof/contention"),
             go(box, f"{url}/pprof/contention"),

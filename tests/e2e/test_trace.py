@@ -88,18 +88,14 @@ def test_times_and_stacks_through_a_jni_crossing(traces):
     tail = ("Traced.main", "Traced.tail", "lib_wait")
     assert traces.engines["lib_wait"] == ("uprobes" if traces.is_root else "thunks")
     # The call in a forked child is not among them.
-    assert stacks.mapped(traces.calls["lib_wait"], without_thunk) == {
+    assert traces.calls["lib_wait"] == {
         long: 5, short: 10, native: 4, tail: 1,
     }  # fmt: skip
     assert stacks.is_whole(native) and native[-2:] == ("wait_natively", "lib_wait")
-    times = stacks.mapped(traces.run.stacks, without_thunk)
+    times = traces.run.stacks
     for name, stack in {"wait_long": long, "wait_short": short, "tail": tail}.items():
         traces.check_time(name, times[stack])
     traces.check_time("wait_natively", traces.ns["lib_wait"][native])
-
-
-def without_thunk(stack):
-    return [frame for frame in stack if frame != "thunk_code"]
 
 
 def test_counters_agree_with_the_samples(traces):
@@ -130,7 +126,7 @@ def test_exceptions_and_longjmp_pass_through(traces):
 
 def test_each_level_of_a_recursion_is_a_call(traces):
     found = stacks.mapped(
-        traces.calls["lib_recurse"], lambda s: [f for f in without_thunk(s) if "lambda" not in f]
+        traces.calls["lib_recurse"], lambda s: [f for f in s if "lambda" not in f]
     )
     assert found == {(*QUICK, *["lib_recurse"] * depth): 1 for depth in (1, 2, 3, 4)}
 
@@ -154,7 +150,7 @@ def check_shapes(traces, functions):
     for function in functions or expected:
         assert traces.ends(function) == expected[function], function
         for stack in traces.calls[function]:
-            assert without_thunk(stack)[-2:] in (
+            assert list(stack[-2:]) in (
                 ["run_shapes", function],
                 ["time_shapes", function],
             )
