@@ -70,7 +70,7 @@ void live_add(struct live *live, struct profile_sample sample) {
 
 void live_release(struct live *live, uint64_t address) {
     uint32_t position = idmap_get(&live->by_address, address);
-    if (!position)
+    if (!position || !live->blocks.items)
         return;
     struct profile_sample sample = live->blocks.items[position - 1];
     struct profile_sample last = live->blocks.items[--live->blocks.count];

@@ -128,6 +128,10 @@ int main(int count, char **arguments) {
     start = (__typeof__(start))dlsym(library, "straddle_start");
     stop = (__typeof__(stop))dlsym(library, "straddle_stop");
     dump = (__typeof__(dump))dlsym(library, "straddle_dump");
+    // Its malloc is bound before the hooks come, and its free after.
+    void *deep = dlopen("libdeep.so", RTLD_LAZY | RTLD_DEEPBIND);
+    check(deep != NULL, "dlopen of libdeep.so");
+    void *early = ((void *(*)(void))dlsym(deep, "deep_take"))();
     sem_init(&semaphore, 0, 1);
     pthread_t workers[WORKERS];
     for (int i = 0; i < WORKERS; i++)
@@ -143,6 +147,7 @@ int main(int count, char **arguments) {
     for (int i = 0; i < WORKERS; i++)
         pthread_join(workers[i], NULL);
     check(counted[0] == rounds && counted[1] == rounds && counted[2] == rounds, "the counts");
+    ((void (*)(void *))dlsym(deep, "deep_give_back"))(early);
     last_recording(arguments[3]);
     return 0;
 }

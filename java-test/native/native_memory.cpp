@@ -70,7 +70,7 @@ INLINE void *from_posix_memalign() {
 #define X(name, step)                                                                              \
     FRAME static void name() {                                                                     \
         for (size_t i = 0; i < FAMILY_BYTES / BLOCK; i++)                                          \
-            step;                                                                                  \
+            (step);                                                                                \
     }
 FAMILIES(X)
 #undef X

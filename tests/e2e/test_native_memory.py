@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -140,3 +141,14 @@ def test_a_hundred_restarts_under_load(box, allocator):
     )
     assert "warning" not in run.stderr
     assert stacks.total(stacks.containing(run.stacks, "keep_through_libc")) == 40 * MIB
+
+
+@pytest.mark.full
+@pytest.mark.long
+def test_a_hundred_restarts_of_both_events_in_a_stressed_jvm(box):
+    classpath = f"{box.build}/jar/straddle.jar:{box.workloads}/classes:."
+    box.compile("StressRestarts.java", classpath, jvm.DEFAULT_JDK)
+    options = "cpu,nativemem=16k,live,growth,nativelock,wakers,held,debuginfo=off"
+    run = box.java(None, "-cp", classpath, "StressRestarts", options, timeout=400)
+    assert set(run.stdout.split()) == {"OK"}
+    assert int(re.search(r"samples (\d+)", run.stderr)[1]) > 1000
