@@ -195,9 +195,16 @@ bool courier_start(struct ticket *ticket, const struct target *target, struct pa
     ticket_deinit(ticket);
     remove_old_tickets(ticket);
     fflush(NULL);
-    pid_t child = fork();
-    if (child != 0)
-        return child > 0 || error_set(error, "cannot start a process: %s", strerror(errno));
+    // The child closes its end once it has its own session. Until then, what ends our process group
+    // would end it too.
+    int ends[2] = {-1, -1};
+    pid_t child = pipe(ends) == 0 ? fork() : -1;
+    if (child != 0) {
+        error_set(error, "cannot start a process: %s", strerror(errno));
+        cleanup_close(&ends[1]);
+        AUTO_CLOSE int detached = ends[0];
+        return child > 0 && read(detached, &(char){0}, 1) == 0;
+    }
     leave_caller(target, parcels);
     run_courier(ticket, target, parcels, starter,
                 timeout_ns ? clock_ns(CLOCK_MONOTONIC) + timeout_ns + LONGEST_FINISH_NS
