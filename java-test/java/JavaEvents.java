@@ -137,6 +137,9 @@ public final class JavaEvents {
             execute("stop");
         else if (how.equals("exit"))
             System.exit(0);
+        else if (how.equals("full"))
+            while (true)
+                cross(new Allocator("leak", 16));
         else if (how.equals("halt"))
             Runtime.getRuntime().halt(0);
     }

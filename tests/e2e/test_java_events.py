@@ -98,6 +98,24 @@ def test_live_says_when_no_collection_has_tried_it(box):
     assert re.search(r"\d+% of alloc:live was allocated since the last collection", run.stderr)
 
 
+@pytest.mark.full
+@pytest.mark.long
+@pytest.mark.parametrize("collector", ["Z", "Shenandoah", "Parallel"])
+def test_live_with_other_collectors(box, collector):
+    flags = [f"-XX:+Use{collector}GC", "-Xmx300m", "JavaEvents", "live"]
+    run = box.profile("alloc=8k,live,total", *flags, jdk=jvm.jdk_of_at_least(25))
+    found = stacks.containing(run.stacks, f"{ALLOCATOR}.run")
+    assert stacks.total(found) == pytest.approx(truth(run)["leak"] / 2, rel=0.1)
+
+
+def test_a_jvm_that_exits_on_a_full_heap_is_not_held_up(box):
+    flags = ["-Xmx32m", "-XX:+ExitOnOutOfMemoryError", "JavaEvents", "end", "full"]
+    run = box.profile("alloc=16k,live,lock,total", *flags, status=3)
+    assert "gave up" not in run.stderr
+    if jvm.jdk_version(jvm.DEFAULT_JDK) <= 17:  # later ones run no exit handlers
+        assert 15e6 < stacks.total(stacks.containing(run.stacks, f"{ALLOCATOR}.leak")) < 36e6
+
+
 def check_waits(run, parts):
     """Returns each part's heaviest stack."""
     heaviest = {}

@@ -27,10 +27,12 @@ struct alloc_source {
     struct error *error; // while it starts
     struct heap_sampler sampler;
     bool has_started;
+    bool has_finished;
     bool is_clean;
 
     struct followed *_Atomic fresh; // allocating threads push, and a sweep takes them all
     struct followed *older;
+    struct followed *_Atomic dead; // released; the next allocating thread deletes the references
     _Atomic size_t followed_count;
     _Atomic int64_t unfollowed_bytes;
     uint64_t swept_collections;
@@ -57,11 +59,21 @@ static struct followed *follow(struct alloc_source *source, JNIEnv *env, jobject
     return followed;
 }
 
-static void forget(struct alloc_source *source, JNIEnv *env, struct followed *followed) {
-    if (env)
-        (*env)->DeleteWeakGlobalRef(env, followed->reference);
-    free(followed);
-    source->followed_count--;
+// Without `env` the references stay.
+static void forget(struct alloc_source *source, JNIEnv *env, struct followed *list) {
+    for (struct followed *next; list; list = next) {
+        next = list->next;
+        if (env)
+            (*env)->DeleteWeakGlobalRef(env, list->reference);
+        free(list);
+        source->followed_count--;
+    }
+}
+
+static void push(struct followed *_Atomic *list, struct followed *followed) {
+    followed->next = *list;
+    while (!atomic_compare_exchange_weak(list, &followed->next, followed))
+        continue;
 }
 
 static void JNICALL on_allocation(jvmtiEnv *jvmti, JNIEnv *env, jthread thread, jobject object,
@@ -72,6 +84,8 @@ static void JNICALL on_allocation(jvmtiEnv *jvmti, JNIEnv *env, jthread thread, 
     if (!source)
         return;
     SCOPED_OWN_THREAD;
+    if (source->dead)
+        forget(source, env, atomic_exchange(&source->dead, NULL));
     struct collector *collector = source->setup->collector;
     struct raw_sample sample =
         java_events_sample(collector, source->event, java_events_walk(collector),
@@ -81,13 +95,8 @@ static void JNICALL on_allocation(jvmtiEnv *jvmti, JNIEnv *env, jthread thread, 
     sample.size = size;
     sample.address = followed ? (uintptr_t)followed->reference : 0;
     bool is_queued = collector_queue(collector, sample);
-    if (followed && !is_queued) {
-        forget(source, env, followed);
-    } else if (followed) { // only now, so that its release comes after it
-        followed->next = source->fresh;
-        while (!atomic_compare_exchange_weak(&source->fresh, &followed->next, followed))
-            continue;
-    }
+    if (followed) // only now, so that its release comes after it
+        push(is_queued ? &source->fresh : &source->dead, followed);
 }
 
 static void JNICALL on_collection(jvmtiEnv *jvmti) {
@@ -104,23 +113,36 @@ static bool release(struct alloc_source *source, const struct followed *followed
     return collector_queue(collector, sample);
 }
 
-static void sweep(JNIEnv *env, void *state) {
+// In HotSpot a weak reference is the tagged address of a slot that the collector clears, to zero
+// but for ZGC's colour bits.
+static bool is_collected(JNIEnv *env, jweak reference) {
+    return env ? (*env)->IsSameObject(env, reference, NULL)
+               : *(volatile uintptr_t *)((uintptr_t)reference & ~(uintptr_t)3) <= UINT16_MAX;
+}
+
+static void sweep_with(JNIEnv *env, void *state) {
     struct alloc_source *source = state;
-    if (!env)
-        return;
     source->swept_collections = collections;
     struct followed *lists[] = {source->older, atomic_exchange(&source->fresh, NULL)};
     source->older = NULL;
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         for (struct followed *followed = lists[i], *next; followed; followed = next) {
             next = followed->next;
-            if ((*env)->IsSameObject(env, followed->reference, NULL) && release(source, followed)) {
-                forget(source, env, followed);
+            if (is_collected(env, followed->reference) && release(source, followed)) {
+                push(&source->dead, followed);
             } else {
                 followed->next = source->older;
                 source->older = followed;
             }
         }
+}
+
+// To enter the JVM, the recorder would need room in its heap, and wait for its collections.
+static void sweep(struct alloc_source *source) {
+    if (source->setup->jvm->vm->is_recognised)
+        sweep_with(NULL, source);
+    else if (source->followed_count > 0)
+        java_events_run(sweep_with, source);
 }
 
 static void set_events(const struct alloc_source *source, bool is_enabled) {
@@ -183,7 +205,7 @@ static void tend(void *state, bool thorough) {
     struct alloc_source *source = state;
     if (source->followed_count > 0 && source->swept_collections != collections &&
         (thorough || source->followed_count > FOLLOWED_LIMIT / 2))
-        jvm_run(sweep, source);
+        sweep(source);
 }
 
 static void note_doubts(const struct alloc_source *source) {
@@ -205,34 +227,31 @@ static void note_doubts(const struct alloc_source *source) {
                     source->unfollowed_bytes >> 10, FOLLOWED_LIMIT);
 }
 
-static void forget_all(struct alloc_source *source, JNIEnv *env, struct followed *list) {
-    for (struct followed *next; list; list = next) {
-        next = list->next;
-        forget(source, env, list);
-    }
+static void finish(struct alloc_source *source, JNIEnv *env) {
+    source->has_finished = true;
+    source->is_clean = gate_close(&gate);
+    sweep(source);
+    note_doubts(source);
+    forget(source, env, source->older);
+    forget(source, env, atomic_exchange(&source->fresh, NULL));
+    forget(source, env, atomic_exchange(&source->dead, NULL));
 }
 
 static void end(JNIEnv *env, void *state) {
-    struct alloc_source *source = state;
-    set_events(source, false);
+    set_events(state, false);
     // For other agents.
     event_env_set_sampling_interval(own_jvmti, JVM_DEFAULT_INTERVAL);
     event_env_allow(own_jvmti, CAN_SAMPLE_ALLOCATIONS, false);
-    source->is_clean = gate_close(&gate);
-    sweep(env, source);
-    note_doubts(source);
-    forget_all(source, env, source->older);
-    source->older = NULL;
+    finish(state, env);
 }
 
 static bool stop(void *state) {
     struct alloc_source *source = state;
-    if (!jvm_run(end, source) || gate_may_be_open(&gate))
-        source->is_clean = gate_close(&gate);
+    java_events_run(end, source);
+    if (!source->has_finished)
+        finish(source, NULL);
     if (!source->is_clean)
         return false;
-    forget_all(source, NULL, source->older);
-    forget_all(source, NULL, source->fresh);
     free(source);
     return true;
 }

@@ -4,6 +4,26 @@
 
 #include "agent/hotspot/java_calls.h"
 
+// `exit` calls us with no argument of ours.
+static struct hotspot *watched_vm;
+static atomic_bool is_jvm_stuck;
+
+// A thread that exits from inside the JVM holds up every safepoint. This runs on that thread, and
+// before the handler that ends the recording, which was registered earlier.
+static void on_exit_call(void) {
+    struct hotspot *vm = watched_vm;
+    uintptr_t thread = hotspot_current_java_thread(vm);
+    intptr_t in_native;
+    if (thread && java_vm_struct("const _thread_in_native", &in_native))
+        is_jvm_stuck = guard_int(thread + vm->layout.thread_state) != in_native;
+    else
+        is_jvm_stuck = !vm->is_recognised || hotspot_current_thread(vm);
+}
+
+bool java_events_run(void (*function)(JNIEnv *, void *), void *argument) {
+    return !is_jvm_stuck && jvm_run(function, argument);
+}
+
 bool java_events_check(const struct source_setup *setup, const char *event, int version,
                        struct error *error) {
     if (!setup->jvm)
@@ -11,6 +31,10 @@ bool java_events_check(const struct source_setup *setup, const char *event, int 
     if (setup->jvm->java_version < version)
         return error_set(error, "'%s' needs JDK %d or later, and this is JDK %d", event, version,
                          setup->jvm->java_version);
+    if (!watched_vm) {
+        watched_vm = setup->jvm->vm;
+        atexit(on_exit_call);
+    }
     return true;
 }
 

@@ -3,9 +3,14 @@
 
 #include "agent/recorder/sources/source.h"
 
-// Fails, naming `event`, unless the process has a JVM of at least this version.
+// Call this first at each start. Fails, naming `event`, unless the process has a JVM of at least
+// this version.
 bool java_events_check(const struct source_setup *setup, const char *event, int version,
                        struct error *error);
+
+// jvm_run for a source's stop. It returns false, without the call, also where the JVM itself has
+// called `exit`, as for -XX:+ExitOnOutOfMemoryError: nothing can enter it then.
+bool java_events_run(void (*function)(JNIEnv *env, void *argument), void *argument);
 
 // The calling thread's stack, from a JVMTI callback or a bound native. It ends in the Java method
 // that caused the event, or in the native function that did so through JNI.

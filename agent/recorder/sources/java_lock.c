@@ -223,7 +223,7 @@ static void end(JNIEnv *env, void *state) {
 
 static bool stop(void *state) {
     struct lock_source *source = state;
-    jvm_run(end, source);
+    java_events_run(end, source);
     bool is_clean = gate_close(&gate);
     tend(source, true);
     if (source->waits.missed_count > 0)

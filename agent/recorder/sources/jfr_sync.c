@@ -146,7 +146,7 @@ static bool stop(void *state) {
     const struct source_setup *setup = source->setup;
     set_waiting(NULL);
     if (source->recording)
-        jvm_run(end, source);
+        java_events_run(end, source);
     tend(source, true);
     if (!setup->profile->keeps_timeline && source->recording) {
         source_note(setup, LOG_WARN,
