@@ -18,7 +18,7 @@ enum {
     SHARED_VERSION = 1,
     SHARED_THREAD_LIMIT = 1 << 18,
     SHARED_METHODS_SIZE = 64 << 20,
-    SHARED_LOCKS_SIZE = 1 << 20,
+    SHARED_LOCKS_SIZE = 2 << 20,
     SHARED_TOKEN_SIZE = 33,
     SHARED_TEXT_SIZE = 32 << 10,
 };
@@ -56,7 +56,8 @@ enum shared_kind {
     SHARED_COUNTERS, // `text` is gains, each four texts: group, subject, name, and the number
 };
 
-// One to a connection. It is sent up to the end of its text. The reply is a uint32_t; 0 is a refusal.
+// One to a connection. It is sent up to the end of its text. The reply is a uint32_t; 0 is a
+// refusal.
 struct shared_message {
     uint32_t version;
     enum shared_kind kind;
@@ -70,7 +71,7 @@ struct shared_message {
 // Returns the address's length.
 socklen_t shared_address(struct sockaddr_un *address, const char *name, size_t size);
 
-// One packet, with a descriptor unless that is -1. `*fd` is -1 if none came. Both return as send and
-// recv do, but go on after a signal.
+// One packet, with a descriptor unless that is -1. `*fd` is -1 if none came. Both return as send
+// and recv do, but go on after a signal.
 ssize_t shared_send(int socket, const void *data, size_t size, int fd);
 ssize_t shared_receive(int socket, void *data, size_t size, int *fd);

@@ -70,7 +70,14 @@ def test_each_folder_uses_only_the_layers_below_it():
         "agent/options": ["native", "agent/profile", "agent/formats", "agent/options"],
         "agent/samples": ["native", "agent/profile", "agent/options", "agent/samples"],
         "agent/hotspot": ["native", "agent/samples", "agent/hotspot"],
-        "agent/cli": ["native", "agent/profile", "agent/formats", "agent/options", "agent/cli"],
+        "agent/cli": [
+            "native",
+            "agent/profile",
+            "agent/formats",
+            "agent/options",
+            "agent/samples",
+            "agent/cli",
+        ],
     }
     for folder, layers in allowed.items():
         for path in (ROOT / folder).rglob("*.[chS]"):

@@ -79,6 +79,9 @@ static void *start(const struct source_setup *setup, struct error *error) {
     store->events[source->wait_event].event.lock_waits = source->wait_event;
     if (source->held_event)
         store->events[source->held_event].event.lock_waits = source->wait_event;
+    _Static_assert(sizeof(struct lock_table) <= SHARED_LOCKS_SIZE, "make room for it");
+    if (setup->collector->relay)
+        nativelock_shared_table = (struct lock_table *)setup->collector->relay->shared->locks;
     add_hooks(setup);
     gate_open(&nativelock_gate, source);
     nativelock_mode = NATIVELOCK_WAITS | (options->wakers ? NATIVELOCK_WAKERS : 0) |

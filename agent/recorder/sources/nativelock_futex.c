@@ -26,7 +26,7 @@ long nativelock_futex(__typeof__(syscall) *previous, uint64_t address, long oper
                  command == FUTEX_WAIT_REQUEUE_PI || command == FUTEX_LOCK_PI ||
                  command == FUTEX_LOCK_PI_MONOTONIC;
     if (!waits && (nativelock_wants() & NATIVELOCK_WAKERS))
-        nativelock_waking(address);
+        nativelock_waking(address, LOCK_CERTAIN);
     if (!waits || !nativelock_wants())
         return previous(SYS_futex, address, operation, value, timeout, second_address, mask);
 

@@ -74,7 +74,7 @@ static int64_t note_release(void *lock, enum call call) {
     // A plain mutex's word is 2 if its release wakes a thread.
     if ((nativelock_wants() & NATIVELOCK_WAKERS) &&
         (call != CALL_MUTEX || is_special(lock) || lock_word(lock) != 1))
-        nativelock_waking((word)lock);
+        nativelock_waking((word)lock, LOCK_CERTAIN);
     return held_ns;
 }
 
@@ -224,10 +224,16 @@ static int rwlock_unlock_hook(void *lock, word b, word c, word d, word e, lock_f
     return release(lock, CALL_RWLOCK, previous);
 }
 
-// sem_post may be called from a signal handler.
+// It may be called from a signal handler.
+static int post_hook(void *semaphore, word b, word c, word d, word e, lock_function *previous) {
+    if (nativelock_wants() & NATIVELOCK_WAKERS)
+        nativelock_waking((word)semaphore, LOCK_SEMAPHORE);
+    return previous(semaphore, b, c, d);
+}
+
 static int wake_hook(void *object, word b, word c, word d, word e, lock_function *previous) {
     if (nativelock_wants() & NATIVELOCK_WAKERS)
-        nativelock_waking((word)object);
+        nativelock_waking((word)object, LOCK_CERTAIN);
     return previous(object, 0, 0, 0);
 }
 
@@ -272,7 +278,7 @@ struct import_hook nativelock_release_hooks[] = {
     {"pthread_rwlock_unlock", rwlock_unlock_hook},
     {"pthread_cond_signal", wake_hook, OLD_CONDITIONS},
     {"pthread_cond_broadcast", wake_hook, OLD_CONDITIONS},
-    {"sem_post", wake_hook},
+    {"sem_post", post_hook},
     {NULL},
 };
 

@@ -16,6 +16,7 @@
 struct gate nativelock_gate;
 atomic_int nativelock_mode;
 struct lock_table nativelock_table;
+struct lock_table *_Atomic nativelock_shared_table;
 
 // The contended locks that this thread holds, oldest first.
 static SIGNAL_SAFE_TLS struct {
@@ -44,9 +45,17 @@ void nativelock_queue(struct nativelock *source, uint32_t thread, struct lock_su
           weight_ns);
 }
 
+// Forked processes have their own locks at the same addresses, so only a semaphore that glibc has
+// marked as shared goes into the table that they share.
+static struct lock_table *table_for(uint64_t address, enum lock_kind kind) {
+    struct lock_table *shared = nativelock_shared_table;
+    return shared && kind == LOCK_SEMAPHORE && ((const int *)address)[2] != 0 ? shared
+                                                                              : &nativelock_table;
+}
+
 static void join_waiters(struct lock_wait *wait) {
-    wait->entry =
-        lock_table_join(&nativelock_table, wait->subject.address, clock_ns(CLOCK_MONOTONIC));
+    wait->entry = lock_table_join(table_for(wait->subject.address, wait->subject.kind),
+                                  wait->subject.address, clock_ns(CLOCK_MONOTONIC));
     wait->wakes = wait->entry ? wait->entry->wakes : 0;
 }
 
@@ -128,8 +137,8 @@ void nativelock_end(const struct lock_wait *wait, enum lock_outcome outcome) {
     nativelock_queue(source, wait->thread, wait->subject, stack, waited_ns);
 }
 
-void nativelock_waking(uint64_t address) {
-    struct lock_entry *entry = lock_table_find(&nativelock_table, address);
+void nativelock_waking(uint64_t address, enum lock_kind kind) {
+    struct lock_entry *entry = lock_table_find(table_for(address, kind), address);
     if (!entry || entry->waiters == 0)
         return;
     SCOPED_GATE(struct nativelock, source, &nativelock_gate);

@@ -50,6 +50,7 @@ extern struct gate nativelock_gate;
 // These two are read outside the gate, and so never go away. The table outlives a recording.
 extern atomic_int nativelock_mode __attribute__((visibility("hidden")));
 extern struct lock_table nativelock_table __attribute__((visibility("hidden")));
+extern struct lock_table *_Atomic nativelock_shared_table; // under `straddle run`; else NULL
 
 // Each list ends with a hook without a name. Only `wakers` and `held` need the last two.
 extern struct import_hook nativelock_wait_hooks[];
@@ -95,7 +96,7 @@ void nativelock_queue(struct nativelock *source, uint32_t thread, struct lock_su
                       uint32_t stack, int64_t weight_ns);
 
 // Call this before waking those who wait on `address`.
-void nativelock_waking(uint64_t address);
+void nativelock_waking(uint64_t address, enum lock_kind kind);
 
 // Call these after taking a lock, before releasing it, and after that with what the second gave.
 void nativelock_acquired(uint64_t address);
