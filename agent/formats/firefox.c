@@ -214,13 +214,14 @@ static void add_thread(struct buffer *out, const struct writer *writer,
 static bool add_sample(struct writer *writer, uint32_t id, int64_t time_ns, int64_t count,
                        int64_t weight) {
     const struct profile *profile = writer->profile;
-    if (!id || !writer->view.leaves.items[id - 1] || count == 0)
+    if (!id || !writer->view.leaves.items[id - 1] || (count == 0 && weight == 0))
         return true;
     const struct profile_total *total = profile_total(profile, id);
     uint64_t track =
         idmap_pair(total->thread, profile_find_label(profile, total->labels, "process"));
     bool is_counted = strcmp(writer->weight_type, "samples") == 0;
-    return VEC_PUSH(&writer->samples, (struct sample){track, time_ns, is_counted ? count : weight,
+    return (is_counted && count == 0) ||
+           VEC_PUSH(&writer->samples, (struct sample){track, time_ns, is_counted ? count : weight,
                                                       writer->view.leaves.items[id - 1]});
 }
 

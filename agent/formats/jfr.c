@@ -58,7 +58,7 @@ static void add_samples(struct jfr_writer *writer, struct buffer *out,
     }
     VEC_EACH (moment, &profile->moments) {
         const struct profile_total *total = profile_total(profile, moment->total);
-        if (moment->count != 0 && total->count > 0)
+        if ((moment->count != 0 || moment->weight != 0) && total->count > 0)
             jfr_samples_add(&writer->samples, out, profile,
                             &(struct profile_sample){moment->slot * profile->slot_ns, total->event,
                                                      total->thread, total->labels, total->stack,
@@ -162,7 +162,7 @@ void jfr_writer_deinit(struct jfr_writer *writer) {
 
 bool jfr_render(struct buffer *out, const struct profile *profile,
                 const struct format_options *options) {
-    struct jfr_writer writer = {0};
+    struct jfr_writer writer = {.samples.corrects_weights = true};
     AUTO_BUFFER struct buffer header = {0};
     prepare(&writer, out, &header, profile, true);
     jfr_writer_deinit(&writer);

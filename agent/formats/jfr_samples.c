@@ -192,17 +192,28 @@ void jfr_samples_add(struct jfr_samples *samples, struct buffer *out, const stru
         return;
     uint32_t thread = jfr_constants_thread(&samples->constants, profile, sample->thread);
     add_labels(samples, out, profile, sample, thread);
-    if (fits(samples->carriers.items[sample->event - 1], profile, sample) &&
+    enum jfr_carrier carrier = samples->carriers.items[sample->event - 1];
+    struct profile_sample standard = *sample;
+    if (samples->corrects_weights && sample->weight >= 0 &&
+        (carrier == JFR_CARRIER_CPU || carrier == JFR_CARRIER_WALL) &&
+        __builtin_mul_overflow(sample->count,
+                               MAX(profile_event(profile, sample->event)->interval, 1),
+                               &standard.weight))
+        standard.weight = -1;
+    struct profile_sample rest = *sample;
+    if (fits(carrier, profile, &standard) &&
         (sample->count == 1 || samples->repeats < MOST_REPEATS)) {
         samples->repeats += sample->count - 1;
-        add_standard(samples, out, profile, sample, thread);
-        return;
+        add_standard(samples, out, profile, &standard, thread);
+        rest.count = 0;
+        if (!(rest.weight -= standard.weight))
+            return;
     }
     int64_t time = sample->time_ns / samples->tick_ns;
     jfr_add_event(out, JFR_SAMPLE,
                   JFR_VALUES({time}, {thread},
                              {jfr_constants_stack(&samples->constants, profile, sample->stack)},
-                             {sample->event}, {sample->count}, {sample->weight},
+                             {sample->event}, {rest.count}, {rest.weight},
                              {(int64_t)sample->address}));
     // jfr-converter finds leaks by sorting on time, so a block is freed just after it was taken.
     if (sample->count < 0 && sample->address &&

@@ -18,6 +18,9 @@ enum jfr_carrier {
 struct jfr_samples {
     struct jfr_constants constants;
     int64_t tick_ns;
+    // Makes a standard event also of a sample that does not weigh one interval, such as perf's
+    // with their varying periods. A straddle.Sample of no samples then corrects the weight.
+    bool corrects_weights;
     int64_t repeats; // the events of this chunk that stand for the same sample as the one before
     VEC(enum jfr_carrier) carriers; // of the events that this chunk has declared
     struct idmap labels;            // the last written, plus one, by thread and event

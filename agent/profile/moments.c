@@ -73,7 +73,7 @@ bool moments_add(struct profile *profile, uint32_t total, const struct profile_s
     if (!profile->slot_ns)
         profile->slot_ns = FIRST_SLOT_NS;
     unsigned shift = 0;
-    while (time_ns / profile->slot_ns >> shift >= PROFILE_SLOTS)
+    while (time_ns / PROFILE_SLOTS >> shift >= profile->slot_ns)
         shift++;
     if (shift > 0)
         widen(profile, shift);

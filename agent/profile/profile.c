@@ -61,6 +61,11 @@ uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame) 
 
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame) {
     struct profile_stack stack = {parent, frame};
+    // Most stacks were added right after their parent, and looking there spares a cache miss.
+    const struct profile_stack *next =
+        parent < profile->stacks.list.count ? profile_stack(profile, parent + 1) : NULL;
+    if (next && next->parent == parent && next->frame == frame)
+        return parent + 1;
     return frame ? INTERN(profile->stacks, idmap_pair(parent, frame), stack) : 0;
 }
 
@@ -84,7 +89,8 @@ uint32_t profile_find_event(const struct profile *profile, const char *name) {
 
 static uint32_t push_label(struct profile *profile, uint32_t parent, uint32_t key, uint32_t value) {
     struct profile_label label = {parent, key, value};
-    return value ? INTERN_BY_CONTENT(profile->labels, label) : parent;
+    uint64_t hash = hash_add(hash_word(parent), idmap_pair(key, value));
+    return value ? INTERN(profile->labels, hash, label) : parent;
 }
 
 uint32_t profile_set_label(struct profile *profile, uint32_t labels, uint32_t key, uint32_t value) {
@@ -150,10 +156,18 @@ uint32_t profile_find_total(const struct profile *profile, const struct profile_
 }
 
 uint32_t profile_add_sample(struct profile *profile, struct profile_sample sample) {
+    return profile_add_sample_near(profile, sample, 0);
+}
+
+uint32_t profile_add_sample_near(struct profile *profile, struct profile_sample sample,
+                                 uint32_t guess) {
     if (profile->intercept && profile->intercept(profile->intercept_argument, &sample))
         return 0;
     struct profile_total none = {sample.event, sample.thread, sample.labels, sample.stack};
-    uint32_t id = sample.event && sample.thread && sample.stack
+    bool is_right = guess && memcmp(profile_total(profile, guess), &none,
+                                    offsetof(struct profile_total, count)) == 0;
+    uint32_t id = is_right ? guess
+                  : sample.event && sample.thread && sample.stack
                       ? INTERN(profile->totals, total_key(&sample), none)
                       : fail(profile);
     if (!id)

@@ -206,6 +206,9 @@ int64_t *profile_counter(struct profile *profile, const char *group, const char 
                          const char *name);
 // Returns the id of the sample's total.
 uint32_t profile_add_sample(struct profile *profile, struct profile_sample sample);
+// The same, but quicker if its total is `guess`, which may be 0.
+uint32_t profile_add_sample_near(struct profile *profile, struct profile_sample sample,
+                                 uint32_t guess);
 // Returns false if the profile has this note already.
 bool profile_add_note(struct profile *profile, const char *text);
 

@@ -36,12 +36,16 @@ static bool descend(struct builder *builder, uint32_t *node, uint32_t label, enu
     uint64_t count = (uint64_t)total->count;
     struct view *view = builder->view;
     uint64_t key = idmap_pair(*node, label);
-    uint32_t id = idmap_get(&builder->children, key);
+    // A first child mostly follows its parent, and then the map does without it.
+    uint32_t id = *node + 1;
+    const struct view_node *next = id < view->nodes.count ? &view->nodes.items[id] : NULL;
+    bool follows = !next || (next->parent == *node && next->label == label);
+    id = !follows ? idmap_get(&builder->children, key) : next ? id : 0;
     if (!id) {
         id = (uint32_t)view->nodes.count;
         if (!VEC_PUSH(&view->nodes,
                       (struct view_node){.parent = *node, .label = label, .kind = kind}) ||
-            !idmap_put(&builder->children, key, id))
+            (!follows && !idmap_put(&builder->children, key, id)))
             return false;
     }
     struct view_node *child = &view->nodes.items[id];

@@ -1,6 +1,6 @@
 """`straddle convert` against jfr-converter on a large JFR file, and on one a tenth its size.
 
-Times are CPU times, the least of three runs for Straddle, and memory is the peak resident set.
+Times are CPU times, the least of three runs in turn, and memory is the peak resident set.
 """
 
 import hashlib
@@ -22,7 +22,7 @@ def write_jfr(path, stack_count, sample_count):
     chance = random.Random(1)
     names = [f"org/example/part{n % 97}/Class{n % 1009}.method{n}" for n in range(stack_count // 5)]
     frames = [pages.Frame(chance.choice(["c2", "inlined"]), name) for name in names]
-    profile = pages.Profile(cpu="events")
+    profile = pages.Profile(cpu="ns")
     trunk = profile.stack(frames[:15])
     forks, leaves = [(trunk, 15)], []
     while len(leaves) < stack_count:
@@ -44,10 +44,6 @@ def measure(command, folder):
     return run.cpu_ns / 1e9, int(run.stderr.split()[-1]) / 1024
 
 
-def convert(folder, name, output):
-    return min(measure([COMMAND, "convert", name, "-f", output], folder) for _ in range(3))
-
-
 def digest(path):
     """Of the lines in any order, without jfr-converter's suffixes."""
     with path.open("rb") as lines:
@@ -63,9 +59,14 @@ def main(folder):
     print(f"{SAMPLES:,} samples of {STACKS:,} stacks, {large / 1e6:.0f} MB")
     is_met = True
     for form in ("collapsed", "html"):
-        seconds, memory = convert(folder, "large.jfr", f"ours.{form}")
-        theirs = measure([*CONVERTER, "-o", form, "large.jfr", f"theirs.{form}"], folder)
-        growth = seconds / convert(folder, "small.jfr", f"small.{form}")[0]
+        commands = [
+            [COMMAND, "convert", "large.jfr", "-f", f"ours.{form}"],
+            [*CONVERTER, "-o", form, "large.jfr", f"theirs.{form}"],
+            [COMMAND, "convert", "small.jfr", "-f", f"small.{form}"],
+        ]
+        rounds = [[measure(command, folder) for command in commands] for _ in range(3)]
+        (seconds, memory), theirs, tenth = map(min, zip(*rounds, strict=True))
+        growth = seconds / tenth[0]
         print(
             f"{form}: {seconds:.2f} s and {memory:.0f} MB; jfr-converter {theirs[0]:.2f} s and "
             f"{theirs[1]:.0f} MB, so {theirs[0] / seconds:.1f} times as fast; "

@@ -204,3 +204,14 @@ def test_a_gz_name_gzips_any_format(timed):
     assert gzip.decompress((timed.folder / "x.folded.gz").read_bytes()).decode() == output(
         timed, "convert", "in"
     )
+
+
+def test_samples_of_varying_periods_reach_other_jfr_readers(box):
+    write(box, "in", "".join(f"app 1 {n}.0: {n}00 cycles:\n\t10 f (/app)\n" for n in (1, 2, 7)))
+    box.straddle("convert", "in", "-f", "x.jfr")
+    summary = jvm.run([jvm.jdk_of_at_least(17) / "bin/jfr", "summary", "x.jfr"], box.folder).stdout
+    assert summary.split("jdk.ExecutionSample")[1].split()[0] == "3"
+    assert [output(box, "convert", "x.jfr", f) for f in ("--samples", "--total")] == [
+        "f 3\n",
+        "f 1000\n",
+    ]

@@ -16,7 +16,8 @@ HOSTILE_NAME = '</script><b id="x">;\né\U0001f600'
 @pytest.fixture(scope="module")
 def recording(module_box):
     """Long enough for several flushes, with Java, native, kernel and marked frames."""
-    options = "interval=2ms,vmframes,threads,file=out.jfr,file=out.txt,file=out.svg,file=out.json.gz,file=out.pb.gz"
+    options = "interval=2ms,vmframes,threads,file=out.jfr,file=out.txt,"
+    options += "file=out.svg,file=out.json.gz,file=out.pb.gz"
     return module_box.profile(
         options, "-Dms=400", "CpuTime", "ratio", "syscalls", "attach", "blocked"
     )

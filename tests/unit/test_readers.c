@@ -125,7 +125,8 @@ static char *sorted(struct buffer *text) {
     char *rest = (char *)buffer_text(text);
     for (char *line; (line = strsep(&rest, "\n"));)
         ck_assert(VEC_PUSH(&lines, line));
-    qsort(lines.items, lines.count, sizeof(char *), compare_lines);
+    if (lines.items)
+        qsort(lines.items, lines.count, sizeof(char *), compare_lines);
     struct buffer result = {0};
     VEC_EACH (line, &lines)
         buffer_printf(&result, "%s\n", *line);

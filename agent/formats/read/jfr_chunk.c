@@ -53,7 +53,10 @@ int64_t jfr_chunk_ns(const struct jfr_chunk *chunk, int64_t ticks) {
 
 static struct jfr_constant *find(const struct jfr_chunk *chunk, const struct jfr_class *class,
                                  uint64_t id) {
-    uint32_t number = class ? idmap_get(&class->constants, id) : 0;
+    if (!class)
+        return NULL;
+    uint32_t number = id < class->low_constants.capacity ? class->low_constants.items[id] : 0;
+    number = number ? number : idmap_get(&class->constants, id);
     return number ? &chunk->constants.items[number - 1] : NULL;
 }
 
@@ -97,6 +100,21 @@ const char *jfr_chunk_text(const struct jfr_chunk *chunk, const struct jfr_recor
     return buffer_text(out);
 }
 
+// The array has at most a few dozen places for each constant of its class.
+static bool add_constant(struct jfr_chunk *chunk, struct jfr_class *class, uint64_t id,
+                         size_t offset) {
+    if (!VEC_PUSH(&chunk->constants, (struct jfr_constant){(uint32_t)offset}))
+        return false;
+    uint32_t number = (uint32_t)chunk->constants.count;
+    class->constant_count++;
+    if (id >= 16 * class->constant_count && id >= class->low_constants.capacity)
+        return idmap_put(&class->constants, id, number);
+    if (!VEC_RESERVE(&class->low_constants, id + 1))
+        return false;
+    class->low_constants.items[id] = number;
+    return true;
+}
+
 static bool read_checkpoint(struct jfr_chunk *chunk, struct cursor *body) {
     for (int i = 0; i < 3; i++) // its time, duration and distance to the one before
         jfr_read_number(body);
@@ -107,11 +125,9 @@ static bool read_checkpoint(struct jfr_chunk *chunk, struct cursor *body) {
             return false;
         for (uint64_t left = jfr_read_number(body); left > 0 && !body->failed; left--) {
             uint64_t id = jfr_read_number(body);
-            struct jfr_constant constant = {(uint32_t)body->at};
+            size_t offset = body->at;
             jfr_read_field(body, &(struct jfr_field){.class = class});
-            if (!body->failed &&
-                (!VEC_PUSH(&chunk->constants, constant) ||
-                 !idmap_put(&class->constants, id, (uint32_t)chunk->constants.count)))
+            if (!body->failed && !add_constant(chunk, class, id, offset))
                 return false;
         }
     }
@@ -158,8 +174,8 @@ static size_t read_checkpoints(struct jfr_chunk *chunk) {
             chunk->checkpoint_offset = start;
         if (type == JFR_CHECKPOINT || type == JFR_METADATA)
             settled = at;
-        else if (class)
-            class->event_count++;
+        else if (class && class->event_count++ == 0)
+            class->first_event = start;
     }
     cut(chunk, start);
     return settled;

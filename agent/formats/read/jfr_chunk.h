@@ -11,6 +11,7 @@ enum {
 struct jfr_constant {
     uint32_t offset;
     uint32_t meaning; // 0 until the reader has put here what it made of it
+    uint32_t total;   // for a stack: that of its last sample
 };
 
 struct jfr_chunk {

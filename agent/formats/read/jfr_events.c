@@ -112,18 +112,18 @@ static enum jfr_role refine_execution(struct jfr_events *events, const struct jf
 
 static void weigh(const struct jfr_events *events, enum jfr_role role,
                   const struct jfr_record *event, struct profile_sample *sample) {
-    const struct jfr_field *const *slots = event->class->slots;
-    sample->count = slots[SLOT_SAMPLES] ? event->values[SLOT_SAMPLES] : 1;
+    sample->count = jfr_has(event, SLOT_SAMPLES) ? event->values[SLOT_SAMPLES] : 1;
     sample->address = (uint64_t)jfr_value(event, SLOT_ADDRESS);
     sample->size = jfr_value(event, SLOT_SIZE);
     if (role == ROLE_EXECUTION || role == ROLE_WALL || role == ROLE_IN_NATIVE) {
         if (__builtin_mul_overflow(sample->count, MAX(events->intervals[role], 1), &sample->weight))
             sample->weight = 0;
-    } else if (slots[SLOT_WEIGHT] && (event->values[SLOT_WEIGHT] || !slots[SLOT_SIZE] ||
-                                      events->names.origin == ORIGIN_STRADDLE)) {
+    } else if (jfr_has(event, SLOT_WEIGHT) &&
+               (event->values[SLOT_WEIGHT] || !jfr_has(event, SLOT_SIZE) ||
+                events->names.origin == ORIGIN_STRADDLE)) {
         sample->weight = event->values[SLOT_WEIGHT];
     } else {
-        sample->weight = slots[SLOT_SIZE]
+        sample->weight = jfr_has(event, SLOT_SIZE)
                              ? sample->size
                              : jfr_chunk_ns(events->names.chunk, jfr_value(event, SLOT_DURATION));
     }
@@ -148,7 +148,10 @@ static void read_sample(struct jfr_events *events, enum jfr_role role,
             uint32_t known = idmap_get(&events->labels, idmap_pair(sample.thread, sample.event));
             sample.labels = known ? known - 1 : 0;
         }
-        profile_add_sample(names->profile, sample);
+        struct jfr_constant *trace = jfr_chunk_constant(names->chunk, event, SLOT_STACK);
+        uint32_t total = profile_add_sample_near(names->profile, sample, trace ? trace->total : 0);
+        if (trace)
+            trace->total = total;
     }
     if (!is_own && (role == ROLE_MALLOC || role == ROLE_FREE) && events->counts[ROLE_FREE] > 0)
         names->profile->out_of_memory |= !VEC_PUSH(&events->blocks, sample);
@@ -198,9 +201,11 @@ static bool read_roles(struct jfr_events *events, enum jfr_role first, enum jfr_
                        struct error *error) {
     const struct jfr_chunk *chunk = events->names.chunk;
     uint64_t left = 0;
-    for (enum jfr_role role = first; role <= last; role++)
+    size_t at = chunk->size;
+    for (enum jfr_role role = first; role <= last; role++) {
         left += events->counts[role];
-    size_t at = JFR_HEADER_SIZE;
+        at = events->counts[role] ? MIN(at, events->firsts[role]) : at;
+    }
     uint64_t type;
     for (struct cursor body; left > 0 && jfr_chunk_next_event(chunk, &at, &type, &body);) {
         const struct jfr_class *class = jfr_types_by_id(&chunk->types, type);
@@ -232,18 +237,22 @@ static void start_chunk(struct jfr_events *events, struct jfr_chunk *chunk) {
     memset(events->counts, 0, sizeof events->counts);
     for (size_t i = 0; i < ARRAY_LEN(roles); i++) {
         struct jfr_class *class = jfr_types_by_name(&chunk->types, roles[i].type);
-        if (class) {
-            class->role = (int)roles[i].role;
-            events->counts[roles[i].role] += class->event_count;
-        }
+        enum jfr_role role = roles[i].role;
+        if (!class)
+            continue;
+        class->role = (int)role;
+        if (class->event_count > 0 &&
+            (!events->counts[role] || class->first_event < events->firsts[role]))
+            events->firsts[role] = class->first_event;
+        events->counts[role] += class->event_count;
     }
 }
 
 bool jfr_events_read(struct jfr_events *events, struct jfr_chunk *chunk, struct error *error) {
     start_chunk(events, chunk);
-    if (!read_roles(events, ROLE_RECORDING, ROLE_COUNTER, error) ||
-        !read_roles(events, ROLE_METHOD, ROLE_METHOD, error))
-        return false;
+    for (enum jfr_role role = ROLE_RECORDING; role <= ROLE_METHOD; role++)
+        if (!read_roles(events, role, role, error))
+            return false;
     if (events->names.origin != ORIGIN_STRADDLE)
         jfr_foreign_declare(events);
     if (!read_roles(events, ROLE_LABELS, ROLE_SAMPLE, error))

@@ -39,6 +39,7 @@ struct jfr_events {
     bool has_begun;
     int64_t chunk_ns; // its start, in the profile's time
     uint64_t counts[ROLE_COUNT];
+    size_t firsts[ROLE_COUNT];   // where each role's first event is
     uint32_t events[ROLE_COUNT]; // the event that each role's samples belong to; 0 to skip them
 
     // For our own chunks.

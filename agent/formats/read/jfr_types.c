@@ -10,6 +10,7 @@ enum {
 void jfr_types_deinit(struct jfr_types *types) {
     VEC_EACH (class, &types->classes) {
         VEC_DEINIT(&class->fields);
+        VEC_DEINIT(&class->low_constants);
         idmap_deinit(&class->constants);
     }
     VEC_DEINIT(&types->classes);
@@ -85,8 +86,12 @@ static int64_t read_value(struct cursor *cursor, const struct jfr_class *class, 
         return offset;
     default:
         cursor->failed |= depth > NESTING_LIMIT || class->fields.count == 0;
-        for (size_t i = 0; i < class->fields.count && !cursor->failed; i++)
-            read_field(cursor, &class->fields.items[i], depth + 1);
+        for (size_t i = 0; i < class->fields.count && !cursor->failed; i++) {
+            if (class->fields.items[i].is_number)
+                jfr_read_number(cursor);
+            else
+                read_field(cursor, &class->fields.items[i], depth + 1);
+        }
         return offset;
     }
 }
@@ -117,7 +122,9 @@ void jfr_read_record(struct cursor *cursor, const struct jfr_class *class,
         read_value(cursor, class, 0);
     for (size_t i = 0; i < class->fields.count; i++) {
         const struct jfr_field *field = &class->fields.items[i];
-        record->values[field->slot] = cursor->failed ? 0 : read_field(cursor, field, 0);
+        record->values[field->slot] = field->is_number ? (int64_t)jfr_read_number(cursor)
+                                      : cursor->failed ? 0
+                                                       : read_field(cursor, field, 0);
     }
 }
 
@@ -208,10 +215,16 @@ static bool add_element(struct jfr_types *types, const struct element *element) 
 }
 
 static bool link_fields(struct jfr_types *types) {
+    for (uint64_t id = 0; id < ARRAY_LEN(types->by_low_id); id++) {
+        uint32_t number = idmap_get(&types->ids, id);
+        types->by_low_id[id] = number ? &types->classes.items[number - 1] : NULL;
+    }
     VEC_EACH (class, &types->classes) {
         VEC_EACH (field, &class->fields) {
             if (!(field->class = jfr_types_by_id(types, field->class_id)))
                 return false;
+            field->is_number =
+                !field->is_array && (field->is_pooled || field->class->encoding == ENCODING_LONG);
             if (class->slots[field->slot]) // the first of a name wins
                 field->slot = SLOT_NONE;
             class->slots[field->slot] = field;

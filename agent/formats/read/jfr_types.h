@@ -68,6 +68,7 @@ struct jfr_field {
     enum jfr_slot slot;
     bool is_pooled;
     bool is_array;
+    bool is_number; // one variable-length integer
 };
 
 struct jfr_class {
@@ -75,9 +76,14 @@ struct jfr_class {
     enum jfr_encoding encoding;
     VEC(struct jfr_field) fields;
     const struct jfr_field *slots[SLOT_COUNT]; // NULL for those that it lacks
-    struct idmap constants;                    // for the chunk's use
-    uint64_t event_count;                      // the same
-    int role;                                  // for the reader's use
+
+    // For the chunk and its reader:
+    VEC(uint32_t) low_constants; // their numbers by id, which spares most lookups a hash
+    struct idmap constants;      // those of the other ids
+    uint64_t constant_count;
+    uint64_t event_count;
+    size_t first_event; // its offset
+    int role;
 };
 
 // A zeroed one is empty.
@@ -85,6 +91,7 @@ struct jfr_types {
     struct string_pool texts;
     VEC(struct jfr_class) classes;
     struct idmap ids;
+    struct jfr_class *by_low_id[512];
     struct jfr_class *string;
 };
 
@@ -101,6 +108,8 @@ void jfr_types_deinit(struct jfr_types *types);
 // Both give NULL if there is none.
 struct jfr_class *jfr_types_by_name(const struct jfr_types *types, const char *name);
 static inline struct jfr_class *jfr_types_by_id(const struct jfr_types *types, uint64_t id) {
+    if (id < ARRAY_LEN(types->by_low_id))
+        return types->by_low_id[id];
     uint32_t number = idmap_get(&types->ids, id);
     return number ? &types->classes.items[number - 1] : NULL;
 }
@@ -126,7 +135,11 @@ int64_t jfr_read_field(struct cursor *cursor, const struct jfr_field *field);
 void jfr_read_record(struct cursor *cursor, const struct jfr_class *class,
                      struct jfr_record *record);
 
+static inline bool jfr_has(const struct jfr_record *record, enum jfr_slot slot) {
+    return record->class && record->class->slots[slot];
+}
+
 // 0 if the record lacks it.
 static inline int64_t jfr_value(const struct jfr_record *record, enum jfr_slot slot) {
-    return record->class && record->class->slots[slot] ? record->values[slot] : 0;
+    return jfr_has(record, slot) ? record->values[slot] : 0;
 }

@@ -185,8 +185,8 @@ static void push_frame(struct reader *reader, struct profile_frame frame,
 static void read_location(struct reader *reader, const struct protobuf_field *field) {
     struct protobuf_numbers numbers = numbers_of(reader, field->bytes);
     uint32_t id = idmap_get(&reader->mapping_ids, numbers.of[PPROF_LOCATION_MAPPING]);
-    struct mapping mapping =
-        id ? reader->mappings.items[id - 1] : (struct mapping){0, FRAME_NATIVE};
+    struct mapping mapping = id && id <= reader->mappings.count ? reader->mappings.items[id - 1]
+                                                                : (struct mapping){0, FRAME_NATIVE};
     uint64_t offset = numbers.of[PPROF_LOCATION_ADDRESS] - mapping.bias;
     size_t start = reader->chains.count + 1;
     if (!check_memory(reader,
