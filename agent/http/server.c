@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -43,6 +42,7 @@ struct server {
     struct socket listener;
     struct http_access access;
     struct buffer settings;
+    int signo;
     pthread_t thread;
     atomic_bool should_stop;
     struct connection *reading[READING_LIMIT]; // oldest first
@@ -61,7 +61,8 @@ static struct socket socket_of(int fd) {
 
 static bool is_intact(struct socket socket) {
     struct stat status;
-    return fstat(socket.fd, &status) == 0 && S_ISSOCK(status.st_mode) && status.st_ino == socket.identity;
+    return fstat(socket.fd, &status) == 0 && S_ISSOCK(status.st_mode) &&
+           status.st_ino == socket.identity;
 }
 
 static void close_socket(struct socket socket) {
@@ -81,7 +82,8 @@ static void destroy_connection(struct connection *connection) {
 static bool send_all(struct socket socket, const char *data, size_t size, int64_t deadline_ns) {
     while (size > 0 && is_intact(socket)) {
         ssize_t sent = send(socket.fd, data, size, MSG_NOSIGNAL);
-        if (sent < 0 && ((errno != EAGAIN && errno != EINTR) || clock_ns(CLOCK_MONOTONIC) >= deadline_ns))
+        if (sent < 0 &&
+            ((errno != EAGAIN && errno != EINTR) || clock_ns(CLOCK_MONOTONIC) >= deadline_ns))
             return false;
         if (sent < 0)
             poll(&(struct pollfd){socket.fd, POLLOUT}, 1, POLL_MS);
@@ -97,12 +99,15 @@ static void send_reply(struct connection *connection, int64_t deadline_ns) {
         http_refuse(exchange, 500, "out of memory");
     AUTO_BUFFER struct buffer head = {0};
     // Go's pprof shows the text of an error that has the header X-Go-Pprof.
-    buffer_printf(&head,
-                  "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\nConnection: close\r\n"
-                  "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\nReferrer-Policy: no-referrer\r\n%s\r\n",
-                  exchange->status, exchange->status == HTTP_OK ? "OK" : "Refused", exchange->type,
-                  exchange->reply.size, exchange->status == HTTP_OK ? "" : "X-Go-Pprof: 1\r\n");
-    if (send_all(connection->socket, head.data, head.size, deadline_ns) && exchange->request.method != HTTP_HEAD)
+    buffer_printf(
+        &head,
+        "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\nConnection: close\r\n"
+        "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\nReferrer-Policy: "
+        "no-referrer\r\n%s\r\n",
+        exchange->status, exchange->status == HTTP_OK ? "OK" : "Refused", exchange->type,
+        exchange->reply.size, exchange->status == HTTP_OK ? "" : "X-Go-Pprof: 1\r\n");
+    if (send_all(connection->socket, head.data, head.size, deadline_ns) &&
+        exchange->request.method != HTTP_HEAD)
         send_all(connection->socket, exchange->reply.data, exchange->reply.size, deadline_ns);
 }
 
@@ -122,12 +127,14 @@ static void refuse(struct connection *connection, int status, const char *messag
     connection->deadline_ns = clock_ns(CLOCK_MONOTONIC) + LINGER_NS;
 }
 
-static bool hand_to_worker(struct connection *connection) {
+static bool hand_to_worker(struct connection *connection, int signo) {
     pthread_t worker;
     struct error error;
-    connection->exchange.body = buffer_text(&connection->input) + connection->exchange.request.head_size;
+    connection->exchange.body =
+        buffer_text(&connection->input) + connection->exchange.request.head_size;
     connection->exchange.fd = connection->socket.fd;
-    if (++worker_count <= WORKER_LIMIT && own_thread_start(&worker, "straddle-http", SIGURG, run_worker, connection, &error))
+    if (++worker_count <= WORKER_LIMIT &&
+        own_thread_start(&worker, "straddle-http", signo, run_worker, connection, &error))
         return pthread_detach(worker), true;
     worker_count--;
     refuse(connection, 503, "too many requests at once");
@@ -144,7 +151,8 @@ static const char *explain(int status) {
 // Returns false once the connection is no longer the reader's.
 static bool read_some(const struct server *server, struct connection *connection) {
     char piece[16384];
-    ssize_t size = is_intact(connection->socket) ? recv(connection->socket.fd, piece, sizeof piece, 0) : 0;
+    ssize_t size =
+        is_intact(connection->socket) ? recv(connection->socket.fd, piece, sizeof piece, 0) : 0;
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return true;
     if (size > 0 && !connection->is_refused)
@@ -161,11 +169,12 @@ static bool read_some(const struct server *server, struct connection *connection
     if (denial)
         refuse(connection, 403, denial);
     else if (status == HTTP_OK)
-        return !hand_to_worker(connection);
+        return !hand_to_worker(connection, server->signo);
     else if (status != HTTP_INCOMPLETE)
         refuse(connection, status, explain(status));
     else if (request->head_size && request->expects_continue && !connection->was_told_to_go_on)
-        connection->was_told_to_go_on = send_all(connection->socket, "HTTP/1.1 100 Continue\r\n\r\n", 25, 0);
+        connection->was_told_to_go_on =
+            send_all(connection->socket, "HTTP/1.1 100 Continue\r\n\r\n", 25, 0);
     return true;
 }
 
@@ -209,7 +218,8 @@ static void run_reader(void *argument) {
             accept_one(server);
     }
     if (!server->should_stop)
-        log_write(LOG_ERROR, "the HTTP endpoint ends, because the application has closed its socket");
+        log_write(LOG_ERROR,
+                  "the HTTP endpoint ends, because the application has closed its socket");
     while (server->count > 0)
         destroy_connection(server->reading[--server->count]);
 }
@@ -240,7 +250,7 @@ static void watch_forks(void) {
     pthread_atfork(NULL, NULL, after_fork_in_child);
 }
 
-bool http_serve(const char *address, const char *token, struct error *error) {
+bool http_serve(const char *address, const char *token, int signo, struct error *error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     if (strcmp(address, "off") == 0) {
@@ -250,10 +260,14 @@ bool http_serve(const char *address, const char *token, struct error *error) {
     struct server *server = calloc(1, sizeof *server);
     if (!server)
         return error_set(error, "out of memory for the HTTP endpoint");
+    server->signo = signo;
     buffer_printf(&server->settings, "%s %s", address, token ? token : "");
-    bool is_same = current && is_intact(current->listener) && strcmp(buffer_text(&current->settings), buffer_text(&server->settings)) == 0;
-    server->listener = socket_of(is_same ? -1 : http_listen(address, token, &server->access, error));
-    if (server->listener.fd < 0 || !own_thread_start(&server->thread, "straddle-http", SIGURG, run_reader, server, error)) {
+    bool is_same = current && is_intact(current->listener) &&
+                   strcmp(buffer_text(&current->settings), buffer_text(&server->settings)) == 0;
+    server->listener =
+        socket_of(is_same ? -1 : http_listen(address, token, &server->access, error));
+    if (server->listener.fd < 0 ||
+        !own_thread_start(&server->thread, "straddle-http", signo, run_reader, server, error)) {
         destroy_server(server);
         return is_same;
     }

@@ -12,6 +12,10 @@ void notes_add_list(struct profile *profile, enum log_level level, const char *f
                     va_list arguments) {
     char text[1536];
     vsnprintf(text, sizeof text, format, arguments);
+    // One that is repeated, as in each forked child of `straddle run`, must not allocate.
+    VEC_EACH (note, &profile->notes)
+        if (strcmp(profile_text(profile, *note), text) == 0)
+            return;
     if (profile_add_note(profile, text))
         log_write(level, "%s", text);
 }

@@ -29,15 +29,17 @@ void pipeline_disown(void) {
 static struct pipeline *create(const struct options *options, struct pipeline_host host,
                                struct profile *profile, int64_t start_ns, struct wakeup *wakeup) {
     struct hotspot *vm = host.jvm ? host.jvm->vm : NULL;
-    struct pipeline *pipeline = calloc(1, sizeof *pipeline);
+    struct pipeline *pipeline = pages_reserve(sizeof *pipeline);
     struct collector *collector =
-        pipeline ? collector_create(options, registry_map(host.registry), vm, host.relay, wakeup) : NULL;
+        pipeline ? collector_create(options, registry_map(host.registry), vm, host.relay, wakeup)
+                 : NULL;
     if (!collector) {
-        free(pipeline);
+        pages_release(pipeline, sizeof *pipeline);
         return NULL;
     }
-    pipeline->setup = (struct source_setup){&options->events, collector, host.registry,
-                                            host.jvm,         profile,   &pipeline->foreign_jfr, pipeline};
+    pipeline->setup =
+        (struct source_setup){&options->events,       collector, host.registry, host.jvm, profile,
+                              &pipeline->foreign_jfr, pipeline};
     pipeline->listener =
         (struct thread_listener){thread_table_add_self, thread_table_end_self, collector->threads};
     if (host.relay)
@@ -50,7 +52,8 @@ static struct pipeline *create(const struct options *options, struct pipeline_ho
     intake->start_ns = start_ns;
     intake->memory_limit = options_profile_memory(options);
     intake->frames = frame_names_create(profile, collector->store, vm ? vm->methods : NULL,
-                                        image_source_of_registry(host.registry), host.registry, &options->naming);
+                                        image_source_of_registry(host.registry), host.registry,
+                                        &options->naming);
     if (intake->frames)
         return pipeline;
     pipeline_destroy(pipeline);
@@ -139,5 +142,5 @@ void pipeline_destroy(struct pipeline *pipeline) {
     if (pipeline->is_stuck)
         return;
     collector_destroy(pipeline->setup.collector);
-    free(pipeline);
+    pages_release(pipeline, sizeof *pipeline);
 }

@@ -16,12 +16,14 @@ void relay_begin_process(struct relay *relay) {
 static void copy_names(void *argument, uint32_t index) {
     struct relay *relay = argument;
     if (relay->threads[index])
-        relay->shared->threads[relay->threads[index]].names = *thread_table_names_held(relay->table, index, false);
+        relay->shared->threads[relay->threads[index]].names =
+            *thread_table_names_held(relay->table, index, false);
 }
 
 static void on_thread_added(void *argument, uint32_t index, pid_t tid, bool is_new) {
     struct relay *relay = argument;
-    uint32_t slot = relay->shared->thread_count < SHARED_THREAD_LIMIT ? ++relay->shared->thread_count : 0;
+    uint32_t slot =
+        relay->shared->thread_count < SHARED_THREAD_LIMIT ? ++relay->shared->thread_count : 0;
     relay->threads[index] = slot = slot < SHARED_THREAD_LIMIT ? slot : 0;
     if (!slot)
         return;
@@ -38,6 +40,7 @@ static void on_thread_ended(void *argument, uint32_t index) {
 
 void relay_follow_threads(struct relay *relay, struct thread_table *table) {
     relay->table = table;
+    table->frees_itself = true;
     relay->observer = (struct thread_observer){on_thread_added, on_thread_ended, relay, copy_names};
     thread_table_observe(table, &relay->observer);
 }

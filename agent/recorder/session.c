@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "agent/options/path.h"
 #include "agent/http/server.h"
+#include "agent/options/path.h"
 #include "agent/recorder/follow/follower.h"
 #include "agent/recorder/session_state.h"
 #include "agent/recorder/thread_filter.h"
@@ -292,7 +292,8 @@ static enum session_status execute(struct command *command) {
     if (session.host.relay && (starts || options->http))
         return fail(command, SESSION_WRONG_STATE, "`straddle run` profiles this process already");
     if (options->http) {
-        if (!http_serve(options->http, options->http_token, &command->error))
+        if (!http_serve(options->http, options->http_token, (int)options->events.signo,
+                        &command->error))
             return SESSION_FAILED;
         session.tap_options.size = 0;
         buffer_add_text(&session.tap_options, command->text);
@@ -312,6 +313,29 @@ static enum session_status execute(struct command *command) {
     return options->action == ACTION_DUMP ? dump(command) : answer(command);
 }
 
+// A write to a pipe without a reader, or past `ulimit -f`, raises a signal that would end the host.
+static enum session_status execute_shielded(struct command *command) {
+    static const int raised[] = {SIGPIPE, SIGXFSZ};
+    sigset_t set;
+    sigset_t before;
+    sigset_t pending;
+    sigemptyset(&set);
+    for (size_t i = 0; i < ARRAY_LEN(raised); i++)
+        sigaddset(&set, raised[i]);
+    pthread_sigmask(SIG_BLOCK, &set, &before);
+    sigpending(&pending);
+    enum session_status status = execute(command);
+    for (size_t i = 0; i < ARRAY_LEN(raised); i++) {
+        sigemptyset(&set);
+        sigaddset(&set, raised[i]);
+        if (!sigismember(&pending, raised[i]))
+            sigtimedwait(&set, NULL, &(struct timespec){0});
+        if (!sigismember(&before, raised[i]))
+            pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    }
+    return status;
+}
+
 enum session_status session_execute(const char *text, bool logs_text, struct session_reply *reply) {
     if (!is_own_process()) {
         buffer_add_text(&reply->text, "the profiler does not work in a forked child");
@@ -320,7 +344,7 @@ enum session_status session_execute(const char *text, bool logs_text, struct ses
     SCOPED_OWN_THREAD;
     SCOPED_LOCK(&session.lock);
     struct command command = {.text = text ? text : "", .reply = reply, .logs_text = logs_text};
-    enum session_status status = execute(&command);
+    enum session_status status = execute_shielded(&command);
     options_deinit(&command.options);
     if (status != SESSION_OK) {
         buffer_deinit(&reply->text);

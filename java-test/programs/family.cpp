@@ -1,11 +1,12 @@
 // A program with no JVM, for `straddle run`. The first argument is the case.
-#include <sched.h>
+#include <fcntl.h>
 #include <semaphore.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -23,7 +24,8 @@ void *volatile last_block;
 FRAME void touch_pages() {
     const size_t size = 32 << 20;
     for (int64_t start = thread_cpu_ns(); thread_cpu_ns() - start < 3 * int64_t{BURN_NS};) {
-        auto *bytes = static_cast<volatile char *>(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+        auto *bytes = static_cast<volatile char *>(
+            mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
         for (size_t at = 0; at < size; at += 4096)
             bytes[at] = 1;
         munmap(const_cast<char *>(bytes), size);
@@ -37,10 +39,10 @@ FRAME int descend(int depth) {
     return depth == 0 ? 0 : descend(depth - 1) + 1;
 }
 
-#define BURNER(name) \
-    FRAME void name() { \
-        spin_for(BURN_NS); \
-        last_block = malloc(8 << 20); \
+#define BURNER(name)                                                                               \
+    FRAME void name() {                                                                            \
+        spin_for(BURN_NS);                                                                         \
+        last_block = malloc(8 << 20);                                                              \
     }
 BURNER(in_parent)
 BURNER(before_exit)
@@ -90,7 +92,8 @@ FRAME void wake_other(sem_t *turn) {
 }
 
 FRAME void share_a_semaphore() {
-    auto *turn = static_cast<sem_t *>(mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    auto *turn = static_cast<sem_t *>(
+        mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
     sem_init(turn, 1, 0);
     pid_t waiter = start_child([turn] {
         for (int i = 0; i < 100; i++)
@@ -103,6 +106,41 @@ FRAME void share_a_semaphore() {
 
 static void ignore(int signo) {}
 
+// Prints the descriptor that the child gets first.
+FRAME void become_a_daemon() {
+    close(STDIN_FILENO);
+    waitpid(start_child([] {
+                dprintf(STDOUT_FILENO, "%d\n", open("/dev/null", O_RDONLY));
+                for (int fd = 3; fd < 1100; fd++)
+                    close(fd);
+                before_exit();
+            }),
+            nullptr, 0);
+}
+
+FRAME void outlast_many_threads() {
+    for (int i = 0; i < 66000; i++)
+        std::thread([] {}).join();
+    std::thread(on_thread).join();
+}
+
+// Prints whether the read was interrupted.
+FRAME void interrupt_a_read() {
+    struct sigaction action = {};
+    action.sa_handler = ignore;
+    sigaction(SIGURG, &action, nullptr);
+    int ends[2];
+    std::atomic<bool> is_done{pipe(ends) != 0};
+    std::thread other([&is_done, reader = pthread_self()] {
+        for (; !is_done; usleep(10000))
+            pthread_kill(reader, SIGURG);
+    });
+    char byte;
+    printf("%d\n", read(ends[0], &byte, 1) < 0 && errno == EINTR);
+    is_done = true;
+    other.join();
+}
+
 // Prints what a program could notice of us.
 FRAME void look_around() {
     struct sigaction fault;
@@ -110,7 +148,8 @@ FRAME void look_around() {
     in_parent();
     sigaction(SIGSEGV, nullptr, &fault);
     stat("/proc/self/task", &tasks);
-    printf("%d %d %zu\n", fault.sa_handler == SIG_DFL, signal(SIGURG, ignore) == SIG_DFL, tasks.st_nlink - 2);
+    printf("%d %d %zu\n", fault.sa_handler == SIG_DFL, signal(SIGURG, ignore) == SIG_DFL,
+           tasks.st_nlink - 2);
     before_exit();
 }
 
@@ -124,6 +163,12 @@ int main(int argc, char **argv) {
         after_exec();
     else if (which == "threaded")
         fork_beside_a_thread();
+    else if (which == "daemon")
+        become_a_daemon();
+    else if (which == "threads")
+        outlast_many_threads();
+    else if (which == "read")
+        interrupt_a_read();
     else if (which == "semaphore")
         share_a_semaphore();
     else

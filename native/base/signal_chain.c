@@ -106,7 +106,8 @@ static bool is_ours(const struct sigaction *action) {
 }
 
 void signal_chain_hide(int signo, struct sigaction *action) {
-    for (int layer = 0; signo > 0 && signo < NSIG && chains[signo] && layer < SIGNAL_CHAIN_LAYERS; layer++)
+    for (int layer = 0; signo > 0 && signo < NSIG && chains[signo] && layer < SIGNAL_CHAIN_LAYERS;
+         layer++)
         if (action->sa_sigaction == entries[layer])
             *action = chains[signo]->replaced[layer];
 }
@@ -134,7 +135,8 @@ static bool install_over(struct signal_chain *chain, const struct sigaction *hos
         __builtin_memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
         sigdelset(&ours.sa_mask, SIGSEGV);
         sigdelset(&ours.sa_mask, SIGBUS);
-        ours.sa_flags = SA_RESTART | SA_ONSTACK;
+        // A host without SA_RESTART may count on its signal ending a wait.
+        ours.sa_flags = (has_handler(host) ? host->sa_flags & SA_RESTART : SA_RESTART) | SA_ONSTACK;
     }
     ours.sa_flags = (int)((unsigned)ours.sa_flags & ~(unsigned)SA_RESETHAND) | SA_SIGINFO;
     ours.sa_sigaction = entries[layer];

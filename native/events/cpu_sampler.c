@@ -47,7 +47,8 @@ static void open_sources(struct cpu_sampler *sampler, struct cpu_thread *thread,
                     within_budget(sampler->perf_count, RLIMIT_NOFILE) &&
                     perf_event_open(&thread->perf, &setup) == 0;
     sampler->perf_count += has_perf;
-    thread->period_is_random = has_perf;
+    thread->period_is_random = thread->had_perf = has_perf;
+    thread->has_spare_timer = false;
     thread->perf_sees_kernel = has_perf && setup.count_kernel;
     if (!thread->perf_sees_kernel && within_budget(sampler->timer_count, RLIMIT_SIGPENDING))
         thread->timer = cpu_timer_start(thread->tid, setup.signo, &sample_signal_clients, first_ns,
@@ -144,8 +145,8 @@ static void on_thread_ended(void *argument, uint32_t index) {
     struct cpu_thread *thread = &sampler->threads[index];
     if (!own_thread(thread))
         return;
-    sampler->perf_count -= thread->perf.fd >= 0;
-    sampler->timer_count -= thread->timer >= 0;
+    sampler->perf_count -= thread->had_perf;
+    sampler->timer_count -= thread->timer >= 0 && !thread->has_spare_timer;
     perf_event_close(&thread->perf);
     if (thread->timer >= 0)
         cpu_timer_stop(thread->timer);

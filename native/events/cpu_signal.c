@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "native/base/clock.h"
+#include "native/events/cpu_timer.h"
 #include "native/events/x86_64/interruption.h"
 #include "native/unwind/x86_64/registers.h"
 
@@ -133,12 +133,39 @@ static void visit_with_scratch(void *argument, void *memory) {
     take_sample(visit);
 }
 
+// A host may close all descriptors. The event then stops, or runs on at its first period for as
+// long as its ring is mapped. A timer takes over.
+static void check_perf(const struct cpu_sampler *sampler, struct cpu_thread *thread) {
+    if (thread->perf.fd < 0 || perf_event_is_intact(&thread->perf))
+        return;
+    perf_event_abandon(&thread->perf);
+    thread->perf_sees_kernel = false;
+    int64_t interval_ns = sampler->options.interval_ns;
+    if (thread->timer < 0 &&
+        (thread->timer = cpu_timer_start(thread->tid, sampler->options.signo,
+                                         &sample_signal_clients, interval_ns, interval_ns)) >= 0)
+        thread->has_spare_timer = true;
+}
+
+void cpu_thread_end_random_period(const struct cpu_sampler *sampler, struct cpu_thread *thread) {
+    if (thread->period_is_random &&
+        !perf_event_set_period(&thread->perf, sampler->options.interval_ns))
+        check_perf(sampler, thread);
+    thread->period_is_random = false;
+}
+
 // Another sampler's signal would put the time where its own event happens.
 static bool is_due(const struct visit *visit, const siginfo_t *info) {
+    struct cpu_thread *thread = visit->thread;
     if (!visit->from_timer)
-        return info->si_fd == visit->thread->perf.fd;
+        return info->si_fd == thread->perf.fd;
+    if (info->si_timerid != thread->timer)
+        return false;
     // Beside a perf event, the timer is there for kernel time alone.
-    return visit->thread->perf.fd < 0 || interruption_was_in_kernel(visit->context);
+    if (thread->perf.fd < 0 || interruption_was_in_kernel(visit->context))
+        return true;
+    check_perf(visit->sampler, thread);
+    return thread->perf.fd < 0;
 }
 
 void cpu_handle_signal(void *argument, const siginfo_t *info, ucontext_t *context) {

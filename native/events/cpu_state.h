@@ -17,6 +17,8 @@ struct cpu_thread {
     struct perf_event perf;
     int timer;             // -1 for none
     bool perf_sees_kernel; // so a timer is not needed
+    bool had_perf;
+    bool has_spare_timer;  // made by the handler, and so not counted
     bool period_is_random; // until the first sample
     // Readings of the thread's CPU clock:
     int64_t start_ns;
@@ -70,9 +72,5 @@ static inline int64_t cpu_thread_owed(const struct cpu_sampler *sampler,
     return (thread->latest_ns - thread->reported_ns + slack_ns) / sampler->options.interval_ns;
 }
 
-static inline void cpu_thread_end_random_period(const struct cpu_sampler *sampler,
-                                                struct cpu_thread *thread) {
-    if (thread->period_is_random)
-        perf_event_set_period(&thread->perf, sampler->options.interval_ns);
-    thread->period_is_random = false;
-}
+// The caller owns `thread`.
+void cpu_thread_end_random_period(const struct cpu_sampler *sampler, struct cpu_thread *thread);

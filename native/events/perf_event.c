@@ -9,19 +9,24 @@
 
 #include "native/events/x86_64/interruption.h"
 
-// The header page and one of data, which holds some 25 kernel stacks.
-static size_t ring_size(void) {
-    return 2 * (size_t)getpagesize();
+static bool avoids_low_descriptors;
+
+void perf_event_avoid_low_descriptors(void) {
+    avoids_low_descriptors = true;
 }
 
-// select() works only on descriptors below FD_SETSIZE, so we leave most of those to the host.
+// select() works only on descriptors below FD_SETSIZE, so we leave most of those to the host. The
+// first move makes the kernel grow the table, which takes milliseconds once there are threads.
 static int move_out_of_the_way(int fd) {
     enum {
         LOW_DESCRIPTORS_WE_MAY_KEEP = 64
     };
-    int moved = fd < LOW_DESCRIPTORS_WE_MAY_KEEP || fd >= FD_SETSIZE
-                    ? -1
-                    : fcntl(fd, F_DUPFD_CLOEXEC, FD_SETSIZE);
+    int lowest = avoids_low_descriptors              ? FD_SETSIZE - LOW_DESCRIPTORS_WE_MAY_KEEP
+                 : fd >= LOW_DESCRIPTORS_WE_MAY_KEEP ? FD_SETSIZE
+                                                     : 0;
+    int moved = fd < lowest ? fcntl(fd, F_DUPFD_CLOEXEC, lowest) : -1;
+    if (moved < 0 && fd <= STDERR_FILENO) // a host that has closed it expects to get it next
+        moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (moved < 0)
         return fd;
     close(fd);
@@ -43,7 +48,8 @@ int perf_event_open(struct perf_event *event, const struct perf_event_setup *set
     };
     int cause = perf_event_open_as(event, &attributes, setup->tid, setup->signo);
     if (cause == 0 && setup->count_kernel) {
-        void *ring = mmap(NULL, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, event->fd, 0);
+        void *ring =
+            mmap(NULL, PERF_EVENT_RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, event->fd, 0);
         event->ring = ring == MAP_FAILED ? NULL : ring;
     }
     return cause;
@@ -78,7 +84,5 @@ void perf_event_close(struct perf_event *event) {
         ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0); // a forked child may have the descriptor too
         close(event->fd);
     }
-    if (event->ring)
-        munmap(event->ring, ring_size());
-    *event = (struct perf_event){.fd = -1};
+    perf_event_abandon(event);
 }

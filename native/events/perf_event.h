@@ -18,6 +18,13 @@ struct perf_event_setup {
     bool count_kernel; // with kernel stacks, if there is locked memory for a ring
 };
 
+// For a process that has not yet chosen its own descriptors, as a shell does by number: from now on
+// ours stay far from the low ones.
+void perf_event_avoid_low_descriptors(void);
+
+// The header page and one of data, which holds some 25 kernel stacks.
+#define PERF_EVENT_RING_SIZE ((size_t)2 * 4096)
+
 // Opens it disabled. Returns 0 or an errno.
 int perf_event_open(struct perf_event *event, const struct perf_event_setup *setup);
 // The same for any event, without a ring. `signo` is 0 for no signal.
@@ -32,7 +39,10 @@ void perf_event_close(struct perf_event *event);
 bool perf_event_is_intact(const struct perf_event *event);
 // Returns -1 unless it is intact.
 int64_t perf_event_count(const struct perf_event *event);
-void perf_event_set_period(const struct perf_event *event, int64_t period_ns);
+// Returns false unless it is intact.
+bool perf_event_set_period(const struct perf_event *event, int64_t period_ns);
+// Lets go of one whose descriptor is no longer ours.
+void perf_event_abandon(struct perf_event *event);
 
 // Takes the oldest sample from the ring and gives its kernel stack, leaf first; that is empty for a
 // sample in user code. Returns false if there is none.

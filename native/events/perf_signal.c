@@ -20,9 +20,14 @@ int64_t perf_event_count(const struct perf_event *event) {
     return is_read ? count : -1;
 }
 
-void perf_event_set_period(const struct perf_event *event, int64_t period_ns) {
-    if (perf_event_is_intact(event))
-        ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &period_ns);
+bool perf_event_set_period(const struct perf_event *event, int64_t period_ns) {
+    return perf_event_is_intact(event) && ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &period_ns) == 0;
+}
+
+void perf_event_abandon(struct perf_event *event) {
+    if (event->ring)
+        syscall(SYS_munmap, event->ring, PERF_EVENT_RING_SIZE);
+    *event = (struct perf_event){.fd = -1};
 }
 
 static uint64_t word_at(const struct perf_event_mmap_page *ring, uint64_t position) {

@@ -24,7 +24,31 @@ static uint32_t find(struct thread_table *table, pid_t tid) {
     return index;
 }
 
+static bool exists(pid_t tid) {
+    return syscall(SYS_tgkill, getpid(), tid, 0) == 0;
+}
+
+// While the kernel still lists an ended thread, its entry keeps the scan from adding it again.
+static bool is_gone(struct thread_table *table, uint32_t index) {
+    pid_t tid = table->entries[index].names.tid;
+    return tid && !table->live_tids[index] && (find(table, tid) != index || !exists(tid));
+}
+
+static void free_entry(struct thread_table *table, uint32_t index) {
+    uint32_t *link = bucket_of(table, table->entries[index].names.tid);
+    while (*link != index)
+        link = &table->entries[*link].next;
+    *link = table->entries[index].next;
+    table->entries[index].names.tid = 0;
+    table->entries[index].next = table->first_free;
+    table->first_free = index;
+}
+
 static void add(struct thread_table *table, pid_t tid, bool is_new) {
+    if (table->frees_itself && !table->first_free && table->end > 2 * table->live_count + 64)
+        for (uint32_t index = 1; index < table->end; index++)
+            if (is_gone(table, index))
+                free_entry(table, index);
     uint32_t index = table->first_free;
     if (index)
         table->first_free = table->entries[index].next;
@@ -52,10 +76,6 @@ static void end(struct thread_table *table, uint32_t index) {
             table->observers[i]->ended(table->observers[i]->argument, index);
     table->live_tids[index] = 0;
     table->live_count--;
-}
-
-static bool exists(pid_t tid) {
-    return syscall(SYS_tgkill, getpid(), tid, 0) == 0;
 }
 
 struct thread_table *thread_table_create(void) {
@@ -138,13 +158,15 @@ void thread_table_scan(struct thread_table *table, bool thorough) {
         return;
     begin_scan(table);
     note_seen(table, (pid_t)syscall(SYS_gettid)); // also where /proc is not mounted
-    DIR *folder = opendir(task_folder);
-    if (folder) {
-        for (struct dirent *entry; (entry = readdir(folder));)
-            if (entry->d_name[0] != '.')
-                note_seen(table, (pid_t)strtol(entry->d_name, NULL, 10));
-        closedir(folder);
-    }
+    // opendir would allocate, and this also runs as a process forks or exits.
+    AUTO_CLOSE int folder = open(task_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    _Alignas(struct dirent64) char entries[2048];
+    for (long size;
+         folder >= 0 && (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
+        for (const char *at = entries; at < entries + size;
+             at += ((const struct dirent64 *)at)->d_reclen)
+            if (at[offsetof(struct dirent64, d_name)] != '.')
+                note_seen(table, (pid_t)strtol(at + offsetof(struct dirent64, d_name), NULL, 10));
 
     // A listing can skip threads while others end, so absence from it proves nothing.
     SCOPED_LOCK(&table->lock);
@@ -156,25 +178,14 @@ void thread_table_scan(struct thread_table *table, bool thorough) {
 
 void thread_table_list_gone(struct thread_table *table, thread_list *gone) {
     SCOPED_LOCK(&table->lock);
-    for (uint32_t index = 1; index < table->end; index++) {
-        pid_t tid = table->entries[index].names.tid;
-        // While the kernel still lists an ended thread, its entry keeps the scan from adding it
-        // again.
-        if (tid && !table->live_tids[index] && (find(table, tid) != index || !exists(tid)) &&
-            !VEC_PUSH(gone, index))
+    for (uint32_t index = 1; index < table->end; index++)
+        if (is_gone(table, index) && !VEC_PUSH(gone, index))
             return;
-    }
 }
 
 void thread_table_free(struct thread_table *table, uint32_t index) {
     SCOPED_LOCK(&table->lock);
-    uint32_t *link = bucket_of(table, table->entries[index].names.tid);
-    while (*link != index)
-        link = &table->entries[*link].next;
-    *link = table->entries[index].next;
-    table->entries[index].names.tid = 0;
-    table->entries[index].next = table->first_free;
-    table->first_free = index;
+    free_entry(table, index);
 }
 
 void thread_table_each_live(struct thread_table *table, void (*visit)(void *, uint32_t),

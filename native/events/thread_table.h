@@ -35,6 +35,7 @@ struct thread_table {
     pthread_mutex_t lock;
     const struct thread_observer *observers[8];
     _Atomic uint32_t end; // one past the highest index so far
+    bool frees_itself;    // for an owner that has no use for an index once its thread has ended
     uint32_t first_free;
     uint32_t live_count;
     uint32_t scan_count;

@@ -21,18 +21,26 @@ static pthread_key_t ending_key;
 static pthread_mutex_t listener_lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct thread_listener *_Atomic current_listener;
 
+static SIGNAL_SAFE_TLS volatile bool is_notifying;
+
+bool thread_hook_is_notifying(void) {
+    return is_notifying;
+}
+
 static void notify(bool started) {
     if (!current_listener) // also keeps a forked child away from the lock
         return;
     int saved_errno = errno;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    is_notifying = true;
     {
         SCOPED_LOCK(&listener_lock);
         const struct thread_listener *listener = current_listener;
         if (listener)
             (started ? listener->started : listener->ending)(listener->argument);
     }
+    is_notifying = false;
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }

@@ -14,5 +14,8 @@ struct thread_listener {
 // Call once, before the first imports_patch.
 void thread_hook_add(void);
 
+// Whether the calling thread is inside a call of the listener's, as a signal handler may find it.
+bool thread_hook_is_notifying(void);
+
 // NULL for none. Once this returns, no call to the earlier listener is running.
 void thread_hook_listen(const struct thread_listener *listener);

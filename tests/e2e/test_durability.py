@@ -4,6 +4,7 @@ import random
 import re
 import signal
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -247,3 +248,17 @@ def test_very_few_samples_are_explained(box):
         r"only \d samples?: the process used \d+ ms of CPU, and the interval is 100 ms", run.stderr
     )
     assert "try a shorter interval=" in run.read("out.txt")
+
+
+PAST_THE_FILE_LIMIT = """
+import ctypes, resource, signal, sys
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+library = ctypes.CDLL(sys.argv[1])
+print(library.straddle_start(b"loglevel=none"), library.straddle_dump(b"file=out.html"))
+"""
+
+
+def test_file_size_limit_does_not_end_a_native_host(box):
+    command = [sys.executable, "-c", PAST_THE_FILE_LIMIT, box.build / "lib/libstraddle.so"]
+    assert jvm.run(command, box.folder).stdout == "0 3\n"

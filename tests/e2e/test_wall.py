@@ -89,6 +89,13 @@ def test_states_and_other_events_share_one_jfr_file(box):
     assert stacks.total(stacks.parse(run.read("wall.txt"))) == stacks.total(run.stacks)
 
 
+def test_wall_leaves_cpu_time_where_it_is(box):
+    options = "event=cpu,interval=1ms,wall=1ms"
+    run = box.profile(options, "-Dms=300", "CpuTime", "syscalls", privilege="root")
+    busy = stacks.containing(run.stacks, "busy_in_kernel")
+    assert stacks.total(stacks.containing(busy, "vfs_read_[k]")) > 0.9 * stacks.total(busy) > 200
+
+
 def test_filter_takes_names_and_patterns(box):
     run = box.profile("wall=5ms,threads,filter=native-*,filter=main", "Waits", "shares", 100)
     names = {re.sub(r" tid=.*", "", stack[0]) for stack in run.stacks}

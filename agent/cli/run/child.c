@@ -14,12 +14,14 @@ char *child_find_program(const char *name) {
     if (strchr(name, '/'))
         return access(name, X_OK) == 0 ? strdup(name) : NULL;
     const char *folders = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";
-    for (const char *next = folders; next; next = strchr(next, ':') ? strchr(next, ':') + 1 : NULL) {
+    for (const char *next = folders; next;
+         next = strchr(next, ':') ? strchr(next, ':') + 1 : NULL) {
         AUTO_BUFFER struct buffer path = {0};
         int length = (int)strcspn(next, ":");
         struct stat status;
         buffer_printf(&path, "%.*s/%s", MAX(length, 1), length ? next : ".", name);
-        if (stat(buffer_text(&path), &status) == 0 && S_ISREG(status.st_mode) && access(buffer_text(&path), X_OK) == 0)
+        if (stat(buffer_text(&path), &status) == 0 && S_ISREG(status.st_mode) &&
+            access(buffer_text(&path), X_OK) == 0)
             return strdup(buffer_text(&path));
     }
     errno = ENOENT;
@@ -41,15 +43,18 @@ bool child_takes_preload(const char *program) {
     return has_loader;
 }
 
-bool child_start(struct child *child, const char *program, char **arguments, const char *const *environment, struct error *error) {
-    static const int passed[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD};
+bool child_start(struct child *child, const char *program, char **arguments,
+                 const char *const *environment, struct error *error) {
+    static const int passed[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                 SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD};
     *child = (struct child){0};
     sigset_t before;
     sigemptyset(&child->awaited);
     for (size_t i = 0; i < ARRAY_LEN(passed); i++)
         sigaddset(&child->awaited, passed[i]);
     sigprocmask(SIG_BLOCK, &child->awaited, &before);
-    sighandler_t on_child_end = signal(SIGCHLD, SIG_DFL); // if it is ignored, there is no status to wait for
+    sighandler_t on_child_end =
+        signal(SIGCHLD, SIG_DFL); // if it is ignored, there is no status to wait for
     int report[2];
     if (pipe2(report, O_CLOEXEC) != 0 || (child->pid = fork()) < 0)
         return error_set(error, "cannot start %s: %s", program, strerror(errno));
@@ -77,8 +82,12 @@ void child_watch(struct child *child, int64_t wait_ns) {
     siginfo_t info;
     struct timespec timeout = clock_timespec(wait_ns);
     int signo = sigtimedwait(&child->awaited, &info, &timeout);
-    // A terminal sends its signals to the whole group, the program included.
-    if (signo > 0 && signo != SIGCHLD && info.si_code != SI_KERNEL && info.si_pid != child->pid)
+    // A terminal sends its signals to the whole group, the program included; but its hangup
+    // only to the session's leader.
+    bool is_ours_alone =
+        signo > 0 && (info.si_code == SI_KERNEL ? signo == SIGHUP && getsid(0) == getpid()
+                                                : info.si_pid != child->pid);
+    if (is_ours_alone && signo != SIGCHLD)
         kill(child->pid, signo);
     child->has_ended = wait4(child->pid, &child->status, WNOHANG, &child->usage) == child->pid;
 }

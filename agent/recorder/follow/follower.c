@@ -8,6 +8,7 @@
 #include "agent/recorder/follow/uplink.h"
 #include "agent/recorder/session_state.h"
 #include "native/base/own_thread.h"
+#include "native/events/perf_event.h"
 #include "native/events/sample_signal.h"
 #include "native/hooks/fork_hook.h"
 #include "native/hooks/handler_hook.h"
@@ -34,8 +35,9 @@ static bool needs_jvm(enum event_kind kind) {
 
 // A program with one thread may rely on that, as for `unshare`.
 static bool needs_tender(void) {
-    return session.host.jvm || event_options_find(&follower.options.events, EVENT_TRACE) || own_thread_count > 0 ||
-           event_options_find(&follower.options.events, EVENT_WALL) || event_options_find(&follower.options.events, EVENT_OFFCPU);
+    return session.host.jvm || event_options_find(&follower.options.events, EVENT_TRACE) ||
+           own_thread_count > 0 || event_options_find(&follower.options.events, EVENT_WALL) ||
+           event_options_find(&follower.options.events, EVENT_OFFCPU);
 }
 
 static void halt(void) {
@@ -49,7 +51,8 @@ static void halt(void) {
 
 static long count_host_threads(void) {
     struct stat status;
-    return stat("/proc/self/task", &status) == 0 ? (long)status.st_nlink - 2 - own_thread_count : -1;
+    return stat("/proc/self/task", &status) == 0 ? (long)status.st_nlink - 2 - own_thread_count
+                                                 : -1;
 }
 
 // Returns false once there is nothing more to do.
@@ -81,11 +84,13 @@ static void start(void) {
         return;
     struct error error;
     pthread_t tender;
-    follower.pipeline = pipeline_start(&follower.options, session.host, &follower.news, 0, &follower.wakeup, &error);
+    follower.pipeline = pipeline_start(&follower.options, session.host, &follower.news, 0,
+                                       &follower.wakeup, &error);
     follower.takes_signal = sample_signal_clients.client[0];
     bool is_well = follower.pipeline;
     if (is_well && !follower.has_tender && needs_tender() &&
-        (is_well = follower.has_tender = own_thread_start(&tender, "straddle", (int)events->signo, run_tender, NULL, &error)))
+        (is_well = follower.has_tender =
+             own_thread_start(&tender, "straddle", (int)events->signo, run_tender, NULL, &error)))
         pthread_detach(tender);
     if (!is_well)
         uplink_send_note(LOG_ERROR, error.message);
@@ -99,8 +104,9 @@ void follower_take_jvm(void) {
     start();
 }
 
+// A handler of the host's may call `exit`, wherever its thread was.
 void follower_end(void) {
-    if (session.host.relay)
+    if (session.host.relay && !thread_hook_is_notifying())
         halt();
 }
 
@@ -111,11 +117,14 @@ static void on_library(const struct dl_phdr_info *info) {
     struct module known;
     struct elf_build_id build_id;
     imports_patch(info);
-    if (image_inspect(info, &seen, &build_id) && module_map_find(registry_map(session.host.registry), NULL, seen.start, &known) &&
+    if (image_inspect(info, &seen, &build_id) &&
+        module_map_find(registry_map(session.host.registry), NULL, seen.start, &known) &&
         !relay->images[known.image]) {
         SCOPED_OWN_THREAD;
-        const struct image *image = registry_image(session.host.registry, known.image, &(struct elf_file){0}, &(uintptr_t){0});
-        relay->images[known.image] = uplink_send_image(image, image_identity(info, &seen, &build_id));
+        const struct image *image = registry_image(session.host.registry, known.image,
+                                                   &(struct elf_file){0}, &(uintptr_t){0});
+        relay->images[known.image] =
+            uplink_send_image(image, image_identity(info, &seen, &build_id));
     }
     errno = saved_errno;
 }
@@ -131,7 +140,8 @@ static SIGNAL_SAFE_TLS bool is_only_thread;
 static bool before_fork(void) {
     struct timespec deadline = clock_timespec(clock_ns(CLOCK_REALTIME) + 2 * NS_PER_S);
     is_only_thread = !loader_lock_is_lost() && count_host_threads() == 1;
-    return session.pid == getpid() && !own_thread_is_current && pthread_mutex_timedlock(&session.lock, &deadline) == 0;
+    return session.pid == getpid() && !own_thread_is_current &&
+           pthread_mutex_timedlock(&session.lock, &deadline) == 0;
 }
 
 static void after_fork_in_parent(bool is_locked) {
@@ -139,7 +149,8 @@ static void after_fork_in_parent(bool is_locked) {
         pthread_mutex_unlock(&session.lock);
 }
 
-// The parent's pipeline is left as it is: its perf events and timers are still the parent's.
+// The parent's pipeline is left as it is: its perf events and timers are still the parent's. The
+// fork may come from a handler that interrupted malloc, so only events with a thread may allocate.
 static void after_fork_in_child(bool is_locked) {
     if (!is_locked)
         return;
@@ -168,6 +179,7 @@ static void follow(struct shared *shared) {
         return;
     }
     log_set_level(LOG_NONE); // the streams are the program's; notes go to the command
+    perf_event_avoid_low_descriptors();
     relay->shared = shared;
     relay_begin_process(relay);
     session.pid = getpid();

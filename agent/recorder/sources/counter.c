@@ -80,7 +80,7 @@ static void on_thread_ended(void *argument, uint32_t index) {
 static void destroy(struct counters *counters) {
     for (size_t i = 0; i < counters->count; i++)
         pages_release(counters->items[i].threads, THREADS_SIZE);
-    free(counters);
+    pages_release(counters, sizeof *counters);
 }
 
 static bool add_counter(struct counters *counters, const struct event_request *request,
@@ -99,7 +99,7 @@ static bool add_counter(struct counters *counters, const struct event_request *r
 }
 
 static void *start(const struct source_setup *setup, struct error *error) {
-    struct counters *counters = calloc(1, sizeof *counters);
+    struct counters *counters = pages_reserve(sizeof *counters);
     if (!counters) {
         error_set(error, "out of memory for the perf events");
         return NULL;

@@ -83,9 +83,18 @@ static void walk_copies(void *argument, void *memory) {
           (count - visit->watched->reported) / switches->period);
 }
 
+// The host's handlers must not run on our stack.
 static void drain(struct switches *switches, struct watched *watched) {
+    sigset_t mask;
+    sigset_t before;
+    sigfillset(&mask);
+    sigdelset(&mask, SIGSEGV);
+    sigdelset(&mask, SIGBUS);
+    sigdelset(&mask, switches->setup->collector->signo);
+    pthread_sigmask(SIG_BLOCK, &mask, &before);
     scratch_run(&switches->setup->collector->scratch, walk_copies,
                 &(struct visit){switches, watched});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static void on_thread_added(void *argument, uint32_t index, pid_t tid, bool is_new) {

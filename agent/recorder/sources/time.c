@@ -49,7 +49,7 @@ static void *start(const struct source_setup *setup, struct error *error) {
     const struct event_options *options = setup->options;
     const struct event_request *request = event_options_find(options, EVENT_CPU);
     struct collector *collector = setup->collector;
-    struct time_source *source = calloc(1, sizeof *source);
+    struct time_source *source = pages_reserve(sizeof *source);
     if (!source) {
         error_set(error, "out of memory for the CPU sampler");
         return NULL;
@@ -66,7 +66,7 @@ static void *start(const struct source_setup *setup, struct error *error) {
     source->sampler = cpu_sampler_start(&cpu, cpu_samples_consumer(&source->samples),
                                         collector->threads, &collector->scratch, error);
     if (!source->sampler) {
-        free(source);
+        pages_release(source, sizeof *source);
         return NULL;
     }
     struct cpu_report report = cpu_sampler_report(source->sampler);
@@ -88,7 +88,7 @@ static bool stop(void *state) {
     note_shortfall(source->setup, cpu_sampler_report(source->sampler));
     if (is_clean) {
         cpu_sampler_destroy(source->sampler);
-        free(source);
+        pages_release(source, sizeof *source);
     }
     return is_clean;
 }
