@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "agent/cli/outside/outside.h"
 #include "agent/cli/start.h"
 #include "native/base/clock.h"
 
@@ -147,7 +148,7 @@ static int run_collect(int argc, char **argv) {
     int status = job_parse(&job, argc, argv);
     if (job.duration_ns == 0)
         job.duration_ns = job.options.timeout_ns ? job.options.timeout_ns : DEFAULT_DURATION_NS;
-    return status ? status : record(&job);
+    return status || outside_run(&job, "collect", &status) ? status : record(&job);
 }
 
 static bool is_action(const char *word) {
@@ -193,7 +194,7 @@ static int run_default(int argc, char **argv) {
 }
 
 COMMAND(default, "", "[-d TIME] [-e EVENT] [-f FILE] " JOB_USAGE,
-        "Profile a running JVM for a while. NAME is its main class or jar.", run_default,
+        "Profile a running process for a while. NAME is a JVM's main class or jar.", run_default,
         start_print_help)
 COMMAND(collect, "collect", JOB_USAGE, "The same as giving no command.", run_collect,
         start_print_help)

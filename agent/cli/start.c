@@ -4,12 +4,14 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "agent/cli/outside/outside.h"
 #include "native/base/clock.h"
 
 int start_run(struct job *job, const char *action) {
     const struct target *target = &job->remote.target;
-    int status = job_connect(job, action);
-    if (status != 0 || (status = job_prepare_files(job, false)) != 0)
+    int status;
+    if (outside_run(job, action, &status) || (status = job_connect(job, action)) != 0 ||
+        (status = job_prepare_files(job, false)) != 0)
         return status;
     for (size_t i = 0; i < job->parcels.count; i++)
         if (job->parcels.items[i].is_stream)
@@ -46,6 +48,7 @@ void start_print_help(void) {
 }
 
 COMMAND(start, "start", JOB_USAGE,
-        "Start a recording in a running JVM, and return once it samples.", run, start_print_help)
+        "Start a recording in a running process, and return once it samples.", run,
+        start_print_help)
 COMMAND(resume, "resume", JOB_USAGE, "Start again, and keep the last recording's samples.", run,
         start_print_help)

@@ -2,14 +2,15 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "agent/cli/attach/job.h"
+#include "agent/cli/outside/outside.h"
 
 static int run(int argc, char **argv) {
     AUTO_JOB struct job job = {0};
     int status = job_parse(&job, argc, argv);
     if (status == 0 && strcmp(argv[0], "version") == 0 && job.flags.words.count == 0)
         return puts("Straddle " STRADDLE_VERSION) < 0;
-    if (status != 0 || (status = job_connect(&job, argv[0])) != 0)
+    if (status != 0 || outside_run(&job, argv[0], &status) ||
+        (status = job_connect(&job, argv[0])) != 0)
         return status;
     struct error error;
     if (!job_send(&job, argv[0], NULL, false, &error))

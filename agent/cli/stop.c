@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "agent/cli/attach/job.h"
+#include "agent/cli/outside/outside.h"
 
 // A JFR file stays in its spool after a stop, since `resume` appends to it there.
 static bool deliver_earlier(struct job *job, struct error *error) {
@@ -44,7 +44,8 @@ static bool print_profile(struct job *job, struct error *error) {
 static int run(int argc, char **argv) {
     AUTO_JOB struct job job = {0};
     int status = job_parse(&job, argc, argv);
-    if (status != 0 || (status = job_connect(&job, argv[0])) != 0 ||
+    if (status != 0 || outside_run(&job, argv[0], &status) ||
+        (status = job_connect(&job, argv[0])) != 0 ||
         (status = job_prepare_files(&job, false)) != 0)
         return status;
     struct error error;

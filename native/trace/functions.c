@@ -113,6 +113,18 @@ bool functions_find(found_functions *found, const struct elf_file *file, uint32_
     return true;
 }
 
+void functions_search(found_functions *found, const struct image *image,
+                      const struct debug_folders *folders, const struct trace_pattern *patterns,
+                      size_t pattern_count) {
+    if (functions_find(found, &image->file, SHT_SYMTAB, patterns, pattern_count))
+        return;
+    CLEANUP(elf_file_close) struct elf_file debug = {0};
+    AUTO_BUFFER struct buffer stale = {0};
+    if (!debug_file_open(&debug, image, &image->file, folders, &stale) ||
+        !functions_find(found, &debug, SHT_SYMTAB, patterns, pattern_count))
+        functions_find(found, &image->file, SHT_DYNSYM, patterns, pattern_count);
+}
+
 void functions_deinit(found_functions *found) {
     VEC_EACH (function, found)
         free(function->name);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "native/base/vec.h"
-#include "native/modules/elf_file.h"
+#include "native/symbols/debug_file.h"
 #include "native/trace/patterns.h"
 
 struct found_function {
@@ -22,6 +22,10 @@ typedef VEC(struct found_function) found_functions;
 // SHT_DYNSYM. Returns false if the file has no such table.
 bool functions_find(found_functions *found, const struct elf_file *file, uint32_t section_type,
                     const struct trace_pattern *patterns, size_t pattern_count);
+// The same from the image's best table: its own, its debug file's, or its exports.
+void functions_search(found_functions *found, const struct image *image,
+                      const struct debug_folders *folders, const struct trace_pattern *patterns,
+                      size_t pattern_count);
 void functions_deinit(found_functions *found);
 
 // NULL if none starts there.

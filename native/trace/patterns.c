@@ -45,7 +45,7 @@ static char *find_clue(const char *text) {
     return strndup(best, best_length);
 }
 
-bool trace_pattern_init(struct trace_pattern *pattern, const char *text) {
+static bool init_plain(struct trace_pattern *pattern, const char *text) {
     *pattern = (struct trace_pattern){strdup(text), find_clue(text), !strchr(text, '*'),
                                       strpbrk(text, "./") != NULL};
     char *slash = strstr(text, "operator/") ? NULL : pattern->text;
@@ -54,14 +54,30 @@ bool trace_pattern_init(struct trace_pattern *pattern, const char *text) {
     return pattern->text && pattern->clue;
 }
 
+bool trace_pattern_init(struct trace_pattern *pattern, const char *text) {
+    const char *dots = strstr(text, "..");
+    if (!dots)
+        return init_plain(pattern, text);
+    *pattern = (struct trace_pattern){
+        .text = strdup(text), .is_exact = true, .ends = calloc(2, sizeof *pattern)};
+    AUTO_FREE char *first = strndup(text, (size_t)(dots - text));
+    return pattern->text && pattern->ends && first && init_plain(&pattern->ends[0], first) &&
+           init_plain(&pattern->ends[1], dots + 2);
+}
+
 void trace_pattern_deinit(struct trace_pattern *pattern) {
+    for (size_t i = 0; pattern->ends && i < 2; i++) {
+        free(pattern->ends[i].text);
+        free(pattern->ends[i].clue);
+    }
+    free(pattern->ends);
     free(pattern->text);
     free(pattern->clue);
 }
 
 void trace_pattern_name(const struct trace_pattern *pattern, struct buffer *name) {
     name->size = 0;
-    if (!demangle_add(name, pattern->text)) {
+    if (pattern->ends || !demangle_add(name, pattern->text)) {
         name->size = 0;
         buffer_add_text(name, pattern->text);
     }
@@ -118,7 +134,7 @@ bool trace_pattern_fits_symbol(const struct trace_pattern *pattern, const char *
         add_method_name(&method, symbol + strlen(jni));
         return trace_pattern_fits_method(pattern, buffer_text(&method), name);
     }
-    if (!strstr(symbol, pattern->clue))
+    if (pattern->ends || !strstr(symbol, pattern->clue))
         return false;
     name->size = 0;
     bool is_mangled = demangle_add(name, symbol);

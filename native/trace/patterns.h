@@ -2,6 +2,7 @@
 //
 // `*` stands for any text. A pattern fits a symbol as the linker has it, or demangled with or
 // without its template arguments. One with a dot or a slash also fits `package.Class.method`.
+// A pair, `ENTER..LEAVE`, fits nothing itself, and has a pattern for each end.
 #pragma once
 
 #include "native/base/buffer.h"
@@ -11,6 +12,7 @@ struct trace_pattern {
     char *clue; // part of every symbol that it fits
     bool is_exact;
     bool may_be_java;
+    struct trace_pattern *ends; // two, or NULL unless it is a pair
 };
 
 // Returns false when memory runs out. It needs its deinit either way.

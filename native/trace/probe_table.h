@@ -20,6 +20,8 @@ struct due_call {
     uint64_t entry_pc;
     uint64_t function;
     uint64_t registers; // a hash of them, at the return
+    uint64_t is_pair;   // it ended at the entry of a pair's second function
+    uint64_t argument;  // which that was given first
 };
 
 struct probe_table {

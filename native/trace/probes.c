@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
@@ -17,7 +19,10 @@ enum {
     // The process cannot end before the kernel has removed them, one by one.
     DESCRIPTOR_LIMIT = 64,
     DETACHING_LIMIT = 4 * DESCRIPTOR_LIMIT,
+    OTHERS_DESCRIPTOR_LIMIT = 1 << 12,
     ATTACH_UPROBE_MULTI = 48,
+    MAP_RING_BUFFER = 27,
+    PROGRAM_SLEEPABLE = 1 << 4,
 };
 
 // BPF_LINK_CREATE's argument, which older headers lack.
@@ -83,11 +88,17 @@ static struct probe_handle create_map(uint32_t type, uint32_t key_size, uint32_t
 
 static int load_program(const struct probes *probes, const struct site *site) {
     struct probe_program program;
-    probe_program_write(&program, probes->table_map.fd, probes->open_calls_map.fd, probes->signo,
-                        site);
+    struct stat pids = {0};
+    if (probes->copies_map.fd >= 0)
+        stat("/proc/self/ns/pid", &pids);
+    struct probe_program_setup setup = {probes->table_map.fd, probes->open_calls_map.fd,
+                                        probes->signo,        probes->copies_map.fd,
+                                        pids.st_dev,          pids.st_ino};
+    probe_program_write(&program, &setup, site);
     union bpf_attr request;
     memset(&request, 0, sizeof request);
     request.prog_type = BPF_PROG_TYPE_KPROBE;
+    request.prog_flags = probes->copies_map.fd >= 0 ? PROGRAM_SLEEPABLE : 0;
     request.expected_attach_type = site ? 0 : ATTACH_UPROBE_MULTI;
     request.insns = (uintptr_t)program.code;
     request.insn_cnt = (uint32_t)program.count;
@@ -108,7 +119,7 @@ static bool has_links(void) {
     return major > 6 || (major == 6 && strtol(rest + 1, NULL, 10) >= 10);
 }
 
-static bool prepare(struct probes *probes, struct error *error) {
+static bool prepare(struct probes *probes, bool is_for_others, struct error *error) {
     AUTO_BUFFER struct buffer type = {0};
     if (buffer_read_file(&type, "/sys/bus/event_source/devices/uprobe/type"))
         probes->perf_type = (int)strtol(buffer_text(&type), NULL, 10);
@@ -119,14 +130,16 @@ static bool prepare(struct probes *probes, struct error *error) {
     if (probes->open_calls_map.fd >= 0)
         probes->table_map = create_map(BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
                                        sizeof(struct probe_table), 1, BPF_F_MMAPABLE);
-    int program = probes->table_map.fd < 0
+    if (probes->table_map.fd >= 0 && is_for_others)
+        probes->copies_map = create_map(MAP_RING_BUFFER, 0, 0, CALL_RING_SIZE, 0);
+    int program = (is_for_others ? probes->copies_map.fd : probes->table_map.fd) < 0
                       ? -1
                       : load_program(probes, has_links() ? NULL : &(struct site){0});
     if (program < 0 && (errno == EPERM || errno == EACCES))
         return error_set(error, "uprobes need root, or CAP_SYS_ADMIN");
     if (program < 0)
-        return error_set(error, "uprobes need the BPF of Linux 5.12 or later (%s)",
-                         strerror(errno));
+        return error_set(error, "uprobes need the BPF of Linux %s or later (%s)",
+                         is_for_others ? "6.0" : "5.12", strerror(errno));
     if (has_links())
         probes->program = handle_of(program, false);
     else
@@ -144,16 +157,30 @@ static bool prepare(struct probes *probes, struct error *error) {
 static void close_own_handles(const struct probes *probes) {
     close_handle(&probes->program);
     close_handle(&probes->table_map);
+    close_handle(&probes->copies_map);
     close_handle(&probes->open_calls_map);
 }
 
-bool probes_init(struct probes *probes, int signo, struct error *error) {
-    *probes = (struct probes){
-        .table_map.fd = -1, .open_calls_map.fd = -1, .program.fd = -1, .signo = signo};
-    if (prepare(probes, error))
+static bool init(struct probes *probes, int signo, bool is_for_others, struct error *error) {
+    *probes = (struct probes){.table_map.fd = -1,
+                              .open_calls_map.fd = -1,
+                              .copies_map.fd = -1,
+                              .program.fd = -1,
+                              .signo = signo};
+    if (prepare(probes, is_for_others, error))
         return true;
     close_own_handles(probes);
     return false;
+}
+
+bool probes_init(struct probes *probes, int signo, struct error *error) {
+    return init(probes, signo, false, error);
+}
+
+bool probes_init_for_others(struct probes *probes, struct call_ring *ring, struct error *error) {
+    return init(probes, SIGURG, true, error) &&
+           (call_ring_map(ring, probes->copies_map.fd) ||
+            error_set(error, "the probes' ring cannot be mapped (%s)", strerror(errno)));
 }
 
 static uint64_t offset_in_file(const struct elf_file *file, uint64_t address) {
@@ -168,8 +195,9 @@ static bool keep(probe_handles *handles, int fd, bool is_perf) {
     return fd >= 0 && VEC_PUSH(handles, handle_of(fd, is_perf)); // there is room
 }
 
-static bool attach_link(const struct probes *probes, const char *path, const struct elf_file *file,
-                        const struct site *sites, size_t count, probe_handles *handles) {
+static bool attach_link(const struct probes *probes, pid_t pid, const char *path,
+                        const struct elf_file *file, const struct site *sites, size_t count,
+                        probe_handles *handles) {
     AUTO_FREE uint64_t *words = calloc(2 * count, sizeof *words);
     for (size_t i = 0; words && i < count; i++) {
         words[i] = offset_in_file(file, sites[i].address);
@@ -181,37 +209,39 @@ static bool attach_link(const struct probes *probes, const char *path, const str
                                    .offsets = words,
                                    .cookies = words ? words + count : NULL,
                                    .count = (uint32_t)count,
-                                   .pid = (uint32_t)getpid()};
+                                   .pid = (uint32_t)pid};
     return words && keep(handles, bpf(BPF_LINK_CREATE, &request, sizeof request), false);
 }
 
 // The event is the main thread's, but its program runs for all that share that thread's memory.
-static bool attach_event(const struct probes *probes, const char *path, const struct elf_file *file,
-                         const struct site *site, probe_handles *handles) {
+static bool attach_event(const struct probes *probes, pid_t pid, const char *path,
+                         const struct elf_file *file, const struct site *site,
+                         probe_handles *handles) {
     struct perf_event_attr attributes = {.size = PERF_ATTR_SIZE_VER3,
                                          .type = (uint32_t)probes->perf_type,
                                          .config1 = (uintptr_t)path,
                                          .config2 = offset_in_file(file, site->address)};
     AUTO_CLOSE int program = load_program(probes, site);
     int fd = program < 0 ? -1
-                         : (int)syscall(SYS_perf_event_open, &attributes, getpid(), -1, -1,
+                         : (int)syscall(SYS_perf_event_open, &attributes, pid, -1, -1,
                                         PERF_FLAG_FD_CLOEXEC);
     return keep(handles, fd, true) && ioctl(fd, PERF_EVENT_IOC_SET_BPF, (long)program) == 0;
 }
 
 // No call may begin before its end can be seen.
 static int compare_entries_last(const void *left, const void *right) {
-    return (int)(((const struct site *)left)->roles & SITE_ENTRY) -
-           (int)(((const struct site *)right)->roles & SITE_ENTRY);
+    return (int)(((const struct site *)left)->roles & (SITE_ENTRY | SITE_OPEN)) -
+           (int)(((const struct site *)right)->roles & (SITE_ENTRY | SITE_OPEN));
 }
 
-bool probes_attach(struct probes *probes, const char *path, const struct elf_file *file,
+bool probes_attach(struct probes *probes, pid_t pid, const char *path, const struct elf_file *file,
                    const struct site *sites, size_t count, probe_handles *handles,
                    struct error *error) {
     bool uses_link = probes->program.fd >= 0;
     size_t needed = uses_link ? 1 : count;
-    if (probes->attached + needed > DESCRIPTOR_LIMIT)
-        return error_set(error, "the probes would take more than %d descriptors", DESCRIPTOR_LIMIT);
+    size_t limit = probes->copies_map.fd >= 0 ? OTHERS_DESCRIPTOR_LIMIT : DESCRIPTOR_LIMIT;
+    if (probes->attached + needed > limit)
+        return error_set(error, "the probes would take more than %zu descriptors", limit);
     if (detaching > DETACHING_LIMIT)
         return error_set(error, "the kernel is still removing those of earlier recordings");
     probe_handles made = {0};
@@ -221,9 +251,9 @@ bool probes_attach(struct probes *probes, const char *path, const struct elf_fil
     qsort(memcpy(ordered, sites, count * sizeof *sites), count, sizeof *sites,
           compare_entries_last);
 
-    bool is_done = !uses_link || attach_link(probes, path, file, ordered, count, &made);
+    bool is_done = !uses_link || attach_link(probes, pid, path, file, ordered, count, &made);
     for (size_t i = 0; is_done && !uses_link && i < count; i++)
-        is_done = attach_event(probes, path, file, &ordered[i], &made);
+        is_done = attach_event(probes, pid, path, file, &ordered[i], &made);
     enum {
         KERNEL_ENOTSUPP = 524
     };

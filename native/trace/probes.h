@@ -1,10 +1,12 @@
-// Uprobes in this process, each with the program of probe_program.h. For one thread at a time.
+// Uprobes in this process or in others, each with the program of probe_program.h. For one thread at
+// a time.
 //
 // A probe covers all threads. It has no ring and is never mapped: the kernel deadlocks if munmap
 // drops the last reference to a uprobe event. Removing one takes tens of milliseconds, so that is
 // left to a thread of its own. No return address is ever replaced.
 #pragma once
 
+#include "native/trace/call_copy.h"
 #include "native/trace/probe_table.h"
 #include "native/trace/sites.h"
 
@@ -21,17 +23,20 @@ struct probes {
     struct probe_table *table; // NULL unless they are available
     struct probe_handle table_map;
     struct probe_handle open_calls_map;
-    struct probe_handle program; // for all sites, if the kernel has links for many probes
-    int perf_type;               // otherwise each site is a perf event of this type
+    struct probe_handle copies_map; // only for other processes
+    struct probe_handle program;    // for all sites, if the kernel has links for many probes
+    int perf_type;                  // otherwise each site is a perf event of this type
     int signo;
     size_t attached; // descriptors
 };
 
 // `error` is the end of a sentence that begins "because".
 bool probes_init(struct probes *probes, int signo, struct error *error);
+// The same for other processes, which get no signal. Their calls come through `ring`.
+bool probes_init_for_others(struct probes *probes, struct call_ring *ring, struct error *error);
 
-// Probes all of `sites` in the file at `path`, which is `file`, or none of them.
-bool probes_attach(struct probes *probes, const char *path, const struct elf_file *file,
+// Probes all of `sites` in the file at `path`, which is `file`, or none of them, in process `pid`.
+bool probes_attach(struct probes *probes, pid_t pid, const char *path, const struct elf_file *file,
                    const struct site *sites, size_t count, probe_handles *handles,
                    struct error *error);
 

@@ -13,6 +13,8 @@ enum site_role {
     SITE_ARRIVAL = 2, // where a SITE_JUMP leads; whoever else comes by is in no call of ours
     SITE_JUMP = 4,    // the call goes on at a SITE_ARRIVAL
     SITE_RETURN = 8,  // or a jump that cannot be followed
+    SITE_OPEN = 16,   // the entry of a pair's first function
+    SITE_CLOSE = 32,  // and that of its second
 };
 
 struct site {

@@ -215,6 +215,7 @@ void tracer_destroy(struct tracer *tracer) {
             library->probes.count--;
         probes_detach(&tracer->probes, &library->probes);
         functions_deinit(&library->functions);
+        VEC_DEINIT(&library->pair_sites);
     }
     probes_deinit(&tracer->probes, &all);
     for (size_t i = 0; tracer->patterns && i < tracer->setup.request_count; i++)

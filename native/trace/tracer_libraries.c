@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "native/symbols/debug_file.h"
 #include "native/trace/mapped_file.h"
+#include "native/trace/pair.h"
 
 struct probing {
     struct tracer *tracer;
@@ -15,16 +15,21 @@ struct probing {
     struct site_file source;
 };
 
-static void search(const struct tracer *tracer, const struct image *image, found_functions *found) {
-    const struct trace_pattern *patterns = tracer->patterns;
-    size_t count = tracer->setup.request_count;
-    if (functions_find(found, &image->file, SHT_SYMTAB, patterns, count))
-        return;
-    CLEANUP(elf_file_close) struct elf_file debug = {0};
-    AUTO_BUFFER struct buffer stale = {0};
-    if (!debug_file_open(&debug, image, &image->file, &(struct debug_folders){0}, &stale) ||
-        !functions_find(found, &debug, SHT_SYMTAB, patterns, count))
-        functions_find(found, &image->file, SHT_DYNSYM, patterns, count);
+static void search(struct tracer *tracer, const struct image *image,
+                   struct traced_library *library) {
+    static const struct debug_folders none;
+    functions_search(&library->functions, image, &none, tracer->patterns,
+                     tracer->setup.request_count);
+    for (uint32_t request = 0; request < tracer->setup.request_count; request++) {
+        const struct trace_pattern *pair = &tracer->patterns[request];
+        uint32_t id = pair->ends ? tracer_function(tracer, request, pair->text) : NO_FUNCTION;
+        if (id != NO_FUNCTION)
+            pair_find_sites(&library->pair_sites, image, &none, pair, id);
+    }
+}
+
+static bool is_barren(const struct traced_library *library) {
+    return library->functions.count == 0 && library->pair_sites.count == 0;
 }
 
 // Our signal handler calls into these, and a probe there would raise the signal again for ever.
@@ -107,14 +112,16 @@ static void attach(const struct probing *probing, const site_list *sites) {
     probe_handles *handles = &probing->library->probes;
     const struct elf_file *file = probing->source.file;
     struct error error;
-    bool has_all = sites->count == 0 || probes_attach(probes, probing->path, file, sites->items,
-                                                      sites->count, handles, &error);
+    bool has_all = sites->count == 0 || probes_attach(probes, getpid(), probing->path, file,
+                                                      sites->items, sites->count, handles, &error);
     for (size_t start = 0, end = 0; start < sites->count; start = end) {
         uint32_t id = sites->items[start].function;
         while (end < sites->count && sites->items[end].function == id)
             end++;
-        bool is_done = has_all || probes_attach(probes, probing->path, file, sites->items + start,
-                                                end - start, handles, &error);
+        bool is_done = has_all || probes_attach(probes, getpid(), probing->path, file,
+                                                sites->items + start, end - start, handles, &error);
+        for (size_t i = start; is_done && i < end; i++)
+            probing->tracer->functions[id].probed_roles |= sites->items[i].roles;
         settle(probing, id, is_done ? NULL : &error);
     }
 }
@@ -130,6 +137,7 @@ static void probe_functions(const struct probing *probing) {
         find_sites(probing, function, &sites);
     }
     attach(probing, &sites);
+    attach(probing, &probing->library->pair_sites);
     VEC_DEINIT(&sites);
 }
 
@@ -159,8 +167,8 @@ static void take_image(struct tracer *tracer, const struct dl_phdr_info *info, s
     bool has_searched = !is_known(tracer, library->identity);
     if (has_searched) {
         image_hold_file(image, info);
-        search(tracer, image, &library->functions);
-        if (library->functions.count == 0) {
+        search(tracer, image, library);
+        if (is_barren(library)) {
             idmap_put(&tracer->barren, library->identity, 1);
             return;
         }
@@ -175,11 +183,12 @@ static void take_image(struct tracer *tracer, const struct dl_phdr_info *info, s
         return;
     if (!has_searched) {
         image_hold_file(image, info);
-        search(tracer, image, &library->functions);
+        search(tracer, image, library);
     }
-    if (library->functions.count == 0 || !VEC_PUSH(&tracer->libraries, *library))
+    if (is_barren(library) || !VEC_PUSH(&tracer->libraries, *library))
         return;
     library->functions = (found_functions){0};
+    library->pair_sites = (site_list){0};
     library = &tracer->libraries.items[tracer->libraries.count - 1];
     VEC_EACH (function, &library->functions)
         tracer_note_match(tracer, function->pattern, function->name);
@@ -190,7 +199,9 @@ static void take_image(struct tracer *tracer, const struct dl_phdr_info *info, s
     if (library->inode && elf_file_open(&file, mapped.path))
         probe_functions(&probing);
     else if (may_probe)
-        note_refusal(&probing, library->functions.items[0].name, "its file cannot be opened");
+        note_refusal(&probing,
+                     library->functions.count ? library->functions.items[0].name : "a pair",
+                     "its file cannot be opened");
     else if (tracer->probes.table)
         tracer_note(tracer, LOG_INFO,
                     "the functions of %s get no uprobes, because the profiler itself calls them; "
@@ -212,6 +223,7 @@ void tracer_take_library(struct tracer *tracer, const struct dl_phdr_info *info)
     take_image(tracer, info, image, &library);
     image_release_file(image);
     functions_deinit(&library.functions);
+    VEC_DEINIT(&library.pair_sites);
 }
 
 const struct found_function *tracer_found_at(const struct tracer *tracer, const void *address) {
@@ -231,6 +243,7 @@ const struct found_function *tracer_found_at(const struct tracer *tracer, const 
 void tracer_drop_library(struct tracer *tracer, struct traced_library *library) {
     probes_detach(&tracer->probes, &library->probes);
     functions_deinit(&library->functions);
+    VEC_DEINIT(&library->pair_sites);
     const struct traced_library *last = &tracer->libraries.items[--tracer->libraries.count];
     memmove(library, library + 1, (size_t)(last - library) * sizeof *library);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "native/base/hash.h"
+#include "native/trace/pair.h"
 
 enum {
     NOTE_LIMIT = 24,
@@ -113,9 +114,22 @@ static void note_request(struct tracer *tracer, uint32_t request) {
         add_note(tracer, LOG_WARN, buffer_text(&note));
 }
 
+static void note_pair(struct tracer *tracer, uint32_t request) {
+    const struct trace_pattern *pair = &tracer->patterns[request];
+    uint32_t id = tracer_function(tracer, request, pair->text);
+    AUTO_BUFFER struct buffer note = {0};
+    if (!tracer->probes.table)
+        buffer_printf(&note, "trace=%s timed nothing, because a pair needs uprobes, and %s",
+                      pair->text, tracer->why_no_probes.message);
+    else if (id != NO_FUNCTION)
+        pair_explain(&note, pair, tracer->functions[id].probed_roles);
+    if (note.size > 0)
+        add_note(tracer, LOG_WARN, buffer_text(&note));
+}
+
 void tracer_note_shortfall(struct tracer *tracer) {
     for (uint32_t request = 0; request < tracer->setup.request_count; request++)
-        note_request(tracer, request);
+        (tracer->patterns[request].ends ? note_pair : note_request)(tracer, request);
 }
 
 void tracer_pass_notes(struct tracer *tracer, struct trace_reader reader) {

@@ -14,6 +14,7 @@ struct traced_function {
     bool is_declared;
     bool is_probed;
     bool is_reached; // by a probe or a thunk
+    uint32_t probed_roles;
     struct tally reported;
     int64_t reported_untimed;
 };
@@ -25,6 +26,7 @@ struct traced_library {
     uint64_t device; // both are 0 unless we can probe its file
     uint64_t inode;
     found_functions functions;
+    site_list pair_sites;
     probe_handles probes;
 };
 

@@ -19,7 +19,8 @@ def test_no_signal_for_a_process_that_is_no_jvm(box):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as process:
         process.stdout.readline()
-        assert "is not a JVM" in box.straddle("-d", "1", process.pid, status=1).stderr
+        assert "from outside" in box.straddle("-d", "1", process.pid).stderr
+        assert "is not a JVM" in box.straddle("jcmd", process.pid, "help", status=1).stderr
     assert process.returncode == 0
     assert "there is no process" in box.straddle("status", 99999999, status=1).stderr
 

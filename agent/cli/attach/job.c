@@ -9,7 +9,7 @@
 #include "agent/options/option_value.h"
 
 // Filled once, by the one command that runs.
-static const char *given_duration, *given_min_samples, *given_library;
+static const char *given_duration, *given_min_samples, *given_library, *given_children;
 
 static const struct flag own_flags[] = {
     {"duration", 'd', "TIME", &given_duration,
@@ -19,6 +19,8 @@ static const struct flag own_flags[] = {
     {"min-samples", 0, "N", &given_min_samples, "Exit with status 3 if there are fewer samples."},
     {"libpath", 0, "PATH", &given_library,
      "The library to load, as the process sees it. Default: ours, copied in if need be."},
+    {"children", 0, NULL, &given_children,
+     "For a process with no JVM: profile its descendants too, also those to come."},
     {NULL},
 };
 
@@ -61,6 +63,7 @@ int job_parse(struct job *job, int argc, char **argv) {
         return command_fail(COMMAND_BAD_USAGE, "bad value in --min-samples %s: %s",
                             given_min_samples, error.message);
     job->library = given_library;
+    job->has_children = given_children;
     return 0;
 }
 

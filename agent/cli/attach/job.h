@@ -21,6 +21,7 @@ struct job {
     int64_t duration_ns;    // 0 if not given
     int64_t min_samples;
     const char *library;
+    bool has_children;
 
     bool is_connected;
     struct remote remote;

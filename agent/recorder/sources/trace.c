@@ -1,11 +1,10 @@
 // The source of timed calls: an event `trace:NAME` for each function, and its exact counters.
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "agent/hotspot/native_binds.h"
 #include "agent/recorder/sources/source.h"
 #include "agent/recorder/sources/trace_samples.h"
+#include "agent/samples/trace_counters.h"
 #include "native/events/sample_signal.h"
 
 struct trace_source {
@@ -35,32 +34,15 @@ static void declare(void *argument, uint32_t function, const char *name, size_t 
                              .engine = store_add_text(store, engine, strlen(engine)),
                              .interval = asked->interval,
                              .order = (uint32_t)(asked - source->setup->options->requests)};
-    if (!strchr(asked->name, '*'))
+    if (!strchr(asked->name, '*') || strstr(asked->name, ".."))
         trace_samples_event(&source->samples, function);
-}
-
-static void add_to_counter(struct profile *profile, const char *function, const char *name,
-                           int64_t gain) {
-    int64_t *counter = gain ? profile_counter(profile, "trace", function, name) : NULL;
-    if (counter)
-        *counter += gain;
 }
 
 static void on_gain(void *argument, const struct trace_gain *gain) {
     struct trace_source *source = argument;
     struct profile *profile = source->setup->profile;
     const struct tally *tally = &gain->tally;
-    add_to_counter(profile, gain->name, "calls", tally->calls);
-    add_to_counter(profile, gain->name, "total_ns", tally->total_ns);
-    add_to_counter(profile, gain->name, "unfinished", tally->entries);
-    add_to_counter(profile, gain->name, "untimed", gain->untimed);
-    for (int i = 0; i < TALLY_BUCKETS; i++) {
-        char name[32];
-        if (tally->buckets[i] == 0)
-            continue;
-        snprintf(name, sizeof name, "under_%" PRIu64 "_ns", UINT64_C(1) << i);
-        add_to_counter(profile, gain->name, name, tally->buckets[i]);
-    }
+    trace_counters_add(profile, gain->name, tally, gain->untimed);
     if (tally->missed_calls > 0)
         trace_samples_missed(&source->samples, gain->function, GAP_SIGNAL_BLOCKED,
                              (uint32_t)MIN(tally->missed_calls, UINT32_MAX), tally->missed_ns);

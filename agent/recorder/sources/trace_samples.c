@@ -2,6 +2,7 @@
 #include "agent/recorder/sources/trace_samples.h"
 
 #include "agent/hotspot/code_cache.h"
+#include "agent/samples/argument_label.h"
 
 struct gate trace_samples_gate;
 
@@ -44,13 +45,29 @@ bool trace_samples_expect_signal(void) {
     return (samples && samples->table->raised != samples->table->taken) || probe_table_strays > 0;
 }
 
+static void queue_pair(struct trace_samples *samples, const struct due_call *call, uint32_t thread,
+                       uint32_t stack) {
+    struct collector *collector = samples->collector;
+    uint32_t event = trace_samples_event(samples, (uint32_t)call->function);
+    struct raw_sample sample =
+        collector_sample(collector, thread, event, stack, 1, call->duration_ns);
+    sample.labels = argument_label_add(collector->store, sample.labels, call->argument);
+    if (event)
+        collector_queue(collector, sample);
+}
+
 static void walk_from_entry(void *argument, void *memory) {
     const struct visit *visit = argument;
     struct collector *collector = visit->samples->collector;
     ucontext_t at_entry = {.uc_mcontext = visit->context->uc_mcontext};
     probe_table_rewind(&visit->call, &at_entry);
-    queue(visit->samples, (uint32_t)visit->call.function, thread_table_self(collector->threads),
-          collector_walk(collector, &at_entry, memory), 1, visit->call.duration_ns);
+    uint32_t thread = thread_table_self(collector->threads);
+    uint32_t stack = collector_walk(collector, &at_entry, memory);
+    if (visit->call.is_pair)
+        queue_pair(visit->samples, &visit->call, thread, stack);
+    else
+        queue(visit->samples, (uint32_t)visit->call.function, thread, stack, 1,
+              visit->call.duration_ns);
 }
 
 void trace_samples_handle_signal(void *argument, const siginfo_t *info, ucontext_t *context) {

@@ -3,6 +3,7 @@
 
 #include <sys/user.h>
 
+#include "native/trace/call_copy.h"
 #include "native/trace/probe_table.h"
 
 // R0 to R5 do not survive a call.
@@ -11,10 +12,13 @@ enum {
     R1,
     R2,
     R3,
+    R4,
+    R5,
     CONTEXT = 6,
     COOKIE,
     DURATION = COOKIE, // once the cookie has done its work
     TABLE,
+    RECORD = TABLE, // likewise
     TALLY,
     FRAME
 };
@@ -27,11 +31,14 @@ enum {
 };
 
 enum label {
+    NO_PAIR,
     NOT_JUMPED,
     BEGIN,
     DEPART,
     FINISH,
     CLAIMED,
+    NUMBERED,
+    COPIED,
     OUT,
     LABEL_COUNT
 };
@@ -39,6 +46,11 @@ enum label {
 // Older headers lack these.
 enum {
     HELPER_SEND_SIGNAL_THREAD = 117,
+    HELPER_GET_NS_PID_TGID = 120,
+    HELPER_RING_RESERVE = 131,
+    HELPER_RING_SUBMIT = 132,
+    HELPER_COPY_FROM_USER = 148,
+    RING_NO_WAKEUP = 1,
     HELPER_GET_ATTACH_COOKIE = 174,
     ATOMIC_COMPARE_EXCHANGE = 0xf1,
 };
@@ -48,7 +60,7 @@ enum {
 
 struct writer {
     struct probe_program *program;
-    int open_calls_fd;
+    const struct probe_program_setup *setup;
     size_t labels[LABEL_COUNT];
 };
 
@@ -107,7 +119,7 @@ static void call(struct writer *w, int helper) {
 }
 
 static void call_on_key(struct writer *w, int helper) {
-    load_wide(w, R1, BPF_PSEUDO_MAP_FD, (uint32_t)w->open_calls_fd);
+    load_wide(w, R1, BPF_PSEUDO_MAP_FD, (uint32_t)w->setup->open_calls_fd);
     point(w, R2, FRAME, KEY);
     call(w, helper);
 }
@@ -155,6 +167,27 @@ static void write_start(struct writer *w) {
     with_value(w, BPF_MUL, R1, sizeof(struct tally));
     point(w, TALLY, TABLE, AT(probe_table, tallies));
     with_register(w, BPF_ADD, TALLY, R1);
+    if (w->setup->copies_fd >= 0) {
+        call(w, BPF_FUNC_get_current_pid_tgid);
+        with_value(w, BPF_RSH, R0, 32);
+    } else {
+        with_value(w, BPF_MOV, R0, 0);
+    }
+    store(w, FRAME, KEY + AT(open_call_key, owner), R0);
+}
+
+// The time of a pair ends at an entry, and its stack is the one there.
+static void write_pair(struct writer *w) {
+    jump_unless_role(w, SITE_OPEN | SITE_CLOSE, NO_PAIR);
+    copy(w, FRAME, KEY + AT(open_call_key, sp), CONTEXT, SAVED(rdi));
+    call(w, BPF_FUNC_get_current_pid_tgid);
+    store(w, FRAME, KEY + AT(open_call_key, owner), R0);
+    jump_if(w, COOKIE, BPF_JSET, SITE_OPEN, BEGIN);
+    call_on_key(w, BPF_FUNC_map_lookup_elem);
+    jump_if(w, R0, BPF_JEQ, 0, OUT);
+    copy(w, R0, AT(open_call, entry_pc), CONTEXT, SAVED(rip));
+    jump(w, FINISH);
+    place(w, NO_PAIR);
 }
 
 // What an exception or longjmp has left at this stack pointer is replaced or removed here.
@@ -180,7 +213,7 @@ static void write_arrival(struct writer *w) {
     copy(w, FRAME, CALL + AT(open_call, entry_pc), CONTEXT, SAVED(rip));
     store_value(w, FRAME, CALL + AT(open_call, is_jumping), 0);
     point(w, R3, FRAME, CALL);
-    with_value(w, BPF_MOV, BPF_REG_4, BPF_ANY);
+    with_value(w, BPF_MOV, R4, BPF_ANY);
     call_on_key(w, BPF_FUNC_map_update_elem);
 }
 
@@ -242,11 +275,78 @@ static void write_tally(struct writer *w) {
     count(w, R2, AT(tally, buckets));
 }
 
-static void write_due_call(struct writer *w, int signo) {
-    load(w, R1, TALLY, AT(tally, threshold_ns));
-    jump_if_below(w, DURATION, R1, OUT);
-    load(w, R3, FRAME, KEY + AT(open_call_key, sp));
-    with_register(w, BPF_MOV, R1, R3);
+static void write_miss(struct writer *w) {
+    add_atomically(w, TALLY, AT(tally, missed_ns), DURATION);
+    count(w, TALLY, AT(tally, missed_calls));
+    jump(w, OUT);
+}
+
+// The stack is copied a page at a time, since a copy that meets its end gives nothing.
+static void write_call_copy(struct writer *w) {
+    load_wide(w, R1, BPF_PSEUDO_MAP_FD, (uint32_t)w->setup->copies_fd);
+    with_value(w, BPF_MOV, R2, sizeof(struct call_copy));
+    with_value(w, BPF_MOV, R3, 0);
+    call(w, HELPER_RING_RESERVE);
+    jump_if(w, R0, BPF_JNE, 0, CLAIMED);
+    write_miss(w);
+
+    place(w, CLAIMED);
+    with_register(w, BPF_MOV, RECORD, R0);
+    store(w, RECORD, AT(call_copy, duration_ns), DURATION);
+    copy(w, RECORD, AT(call_copy, end_ns), FRAME, END_NS);
+    copy(w, RECORD, AT(call_copy, function), FRAME, KEY + AT(open_call_key, function));
+    copy(w, RECORD, AT(call_copy, argument), FRAME, KEY + AT(open_call_key, sp));
+    copy(w, RECORD, AT(call_copy, pc), FRAME, CALL + AT(open_call, entry_pc));
+    copy(w, RECORD, AT(call_copy, sp), CONTEXT, SAVED(rsp));
+    for (int at = 0; at < PROBE_SAVED_REGISTERS * 8; at += 8)
+        copy(w, RECORD, AT(call_copy, saved) + at, CONTEXT, at);
+    load_wide(w, R1, 0, w->setup->namespace_device);
+    load_wide(w, R2, 0, w->setup->namespace_inode);
+    point(w, R3, RECORD, AT(call_copy, tid));
+    with_value(w, BPF_MOV, R4, 8);
+    call(w, HELPER_GET_NS_PID_TGID);
+    jump_if(w, R0, BPF_JEQ, 0, NUMBERED);
+    call(w, BPF_FUNC_get_current_pid_tgid); // it is in a container, and we are not
+    store(w, RECORD, AT(call_copy, tid), R0);
+
+    place(w, NUMBERED);
+    store_value(w, RECORD, AT(call_copy, size), 0);
+    for (int at = 0; at < CALL_COPY_SIZE; at += CALL_COPY_PAGE) {
+        point(w, R1, RECORD, AT(call_copy, bytes) + at);
+        with_value(w, BPF_MOV, R2, CALL_COPY_PAGE);
+        load(w, R3, CONTEXT, SAVED(rsp));
+        with_value(w, BPF_AND, R3, -CALL_COPY_PAGE);
+        with_value(w, BPF_ADD, R3, at);
+        call(w, HELPER_COPY_FROM_USER);
+        jump_if(w, R0, BPF_JNE, 0, COPIED);
+        store_value(w, RECORD, AT(call_copy, size), at + CALL_COPY_PAGE);
+    }
+    place(w, COPIED);
+    with_register(w, BPF_MOV, R1, RECORD);
+    with_value(w, BPF_MOV, R2, RING_NO_WAKEUP);
+    call(w, HELPER_RING_SUBMIT);
+}
+
+// Leaves the key of the call's row in R1, and the hash of its registers in R5.
+static void write_due_keys(struct writer *w) {
+    with_value(w, BPF_MOV, R5, 0);
+    for (int i = 0; i < PROBE_HASHED_REGISTERS; i++) {
+        if (i == PROBE_SAVED_REGISTERS)
+            with_register(w, BPF_MOV, R4, R5);
+        with_value(w, BPF_MUL, R5, DUE_HASH_FACTOR);
+        load(w, R1, CONTEXT, i * (int)sizeof(uint64_t));
+        with_register(w, BPF_ADD, R5, R1);
+    }
+    load(w, R1, CONTEXT, SAVED(rsp));
+    load(w, R2, FRAME, KEY + AT(open_call_key, owner));
+    emit(w, BPF_JMP | BPF_JEQ, R2, 0, 2, 0); // unless it is a pair
+    with_register(w, BPF_MOV, R1, R4);
+    with_register(w, BPF_MOV, R5, R4);
+}
+
+static void write_due_call(struct writer *w) {
+    write_due_keys(w);
+    load(w, R3, CONTEXT, SAVED(rsp));
     with_value(w, BPF_MUL, R1, DUE_HASH_FACTOR);
     with_value(w, BPF_RSH, R1, 32);
     with_value(w, BPF_AND, R1, (1 << DUE_ROW_BITS) - 1);
@@ -259,30 +359,25 @@ static void write_due_call(struct writer *w, int signo) {
         jump_if(w, R0, BPF_JEQ, 0, CLAIMED);
         with_value(w, BPF_ADD, R2, sizeof(struct due_call));
     }
-    add_atomically(w, TALLY, AT(tally, missed_ns), DURATION);
-    count(w, TALLY, AT(tally, missed_calls));
-    jump(w, OUT);
+    write_miss(w);
 
     place(w, CLAIMED);
-    for (int i = 0; i < PROBE_HASHED_REGISTERS; i++) { // R0 is 0
-        with_value(w, BPF_MUL, R0, DUE_HASH_FACTOR);
-        load(w, R1, CONTEXT, i * (int)sizeof(uint64_t));
-        with_register(w, BPF_ADD, R0, R1);
-    }
-    store(w, R2, AT(due_call, registers), R0);
+    store(w, R2, AT(due_call, registers), R5);
+    copy(w, R2, AT(due_call, is_pair), FRAME, KEY + AT(open_call_key, owner));
+    copy(w, R2, AT(due_call, argument), FRAME, KEY + AT(open_call_key, sp));
     store(w, R2, AT(due_call, duration_ns), DURATION);
     copy(w, R2, AT(due_call, entry_pc), FRAME, CALL + AT(open_call, entry_pc));
     copy(w, R2, AT(due_call, function), FRAME, KEY + AT(open_call_key, function));
     copy(w, R2, AT(due_call, end_ns), FRAME, END_NS);
     point(w, R2, TABLE, AT(probe_table, raised));
     count(w, R2, 0);
-    with_value(w, BPF_MOV, R1, signo);
+    with_value(w, BPF_MOV, R1, w->setup->signo);
     call(w, HELPER_SEND_SIGNAL_THREAD);
 }
 
-void probe_program_write(struct probe_program *program, int table_fd, int open_calls_fd, int signo,
+void probe_program_write(struct probe_program *program, const struct probe_program_setup *setup,
                          const struct site *site) {
-    struct writer *w = &(struct writer){program, open_calls_fd};
+    struct writer *w = &(struct writer){program, setup};
     for (int pass = 0; pass < 2; pass++) { // the first finds the labels
         program->count = 0;
         with_register(w, BPF_MOV, CONTEXT, R1);
@@ -291,12 +386,18 @@ void probe_program_write(struct probe_program *program, int table_fd, int open_c
         else
             call(w, HELPER_GET_ATTACH_COOKIE);
         with_register(w, BPF_MOV, COOKIE, R0);
-        load_wide(w, TABLE, BPF_PSEUDO_MAP_VALUE, (uint32_t)table_fd);
+        load_wide(w, TABLE, BPF_PSEUDO_MAP_VALUE, (uint32_t)setup->table_fd);
         write_start(w);
+        write_pair(w);
         write_arrival(w);
         write_departure(w);
         write_tally(w);
-        write_due_call(w, signo);
+        load(w, R1, TALLY, AT(tally, threshold_ns));
+        jump_if_below(w, DURATION, R1, OUT);
+        if (setup->copies_fd >= 0)
+            write_call_copy(w);
+        else
+            write_due_call(w);
         place(w, OUT);
         with_value(w, BPF_MOV, R0, 0); // so that perf records nothing
         emit(w, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
