@@ -14,8 +14,11 @@ park_function *_Atomic parks_forward;
 static struct {
     jclass unsafe;
     jclass binder;
-    uintptr_t slot;      // where the JVM keeps the function that park is bound to
-    park_function *hook; // NULL unless it is in the chain
+    uintptr_t slot; // where the JVM keeps the function that park is bound to
+    // An agent may wrap whatever is bound, as our tracer does, so these are read from the slot.
+    park_function *bound;     // what leads to our hook; NULL unless that is in the chain
+    park_function *displaced; // what to bind at the end
+    park_function *restored;  // what came of that the last time
     jclass ownable;
     jfieldID owner;
     jfieldID _Atomic blocker; // set after the two above
@@ -109,22 +112,28 @@ bool parks_bind(JNIEnv *env, const struct hotspot *vm, park_function *hook, stru
     if (!parks.binder)
         define_binder(env);
     park_function *current = bound_function();
-    if (parks.hook && current != parks_forward)
+    if (parks.bound && current != parks_forward && current != parks.displaced)
         return true;
-    if (current && current != hook && parks.binder) {
-        parks_forward = current;
+    if (current && parks.binder) {
+        // Once only: any function that is bound later may lead back to the hook.
+        if (!parks_forward)
+            parks_forward = current;
+        if (current != parks.restored)
+            parks.displaced = current;
         call_binder(env, (jlong)hook, 1);
     }
-    parks.hook = bound_function() == hook ? hook : NULL;
-    return parks.hook || error_set(error, "the JVM would not bind Unsafe.park");
+    parks.bound = bound_function() != current ? bound_function() : NULL;
+    return parks.bound || error_set(error, "the JVM would not bind Unsafe.park");
 }
 
 void parks_unbind(JNIEnv *env) {
-    if (!parks.hook || bound_function() != parks.hook)
+    if (!parks.bound || bound_function() != parks.bound)
         return;
-    call_binder(env, (jlong)parks_forward, 1);
-    if (bound_function() != parks.hook)
-        parks.hook = NULL;
+    call_binder(env, (jlong)parks.displaced, 1);
+    if (bound_function() != parks.bound) {
+        parks.restored = bound_function();
+        parks.bound = NULL;
+    }
 }
 
 jobject parks_find_lock(jvmtiEnv *jvmti, JNIEnv *env, jthread thread) {

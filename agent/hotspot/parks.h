@@ -8,7 +8,7 @@
 
 typedef void JNICALL park_function(JNIEnv *env, jobject unsafe, jboolean is_absolute, jlong time);
 
-// What `hook` must forward to. It stays valid after parks_unbind.
+// What `hook` must forward to. The first parks_bind sets it for good.
 extern park_function *_Atomic parks_forward;
 
 // Always pass the same `hook`.

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "native/hooks/link_scope.h"
 #include "native/hooks/x86_64/trampolines.h"
 #include "native/modules/dynamic.h"
 
@@ -234,9 +235,12 @@ static void patch_import(void *has_other_allocator, const struct import *import)
     if (trampoline_at(previous) || previous == hook->direct || previous == hook->program_stub ||
         (import->is_data && previous != hook->default_target))
         return;
-    if (is_unbound(import, previous))
-        previous =
-            hook->is_allocator && *(bool *)has_other_allocator ? NULL : future_target(import, hook);
+    if (is_unbound(import, previous)) {
+        if (hook->is_allocator &&
+            (*(bool *)has_other_allocator || link_scope_may_differ(import->info, import->name)))
+            return;
+        previous = future_target(import, hook);
+    }
     struct import_site site = {import->info, import->symbol->st_shndx != SHN_UNDEF,
                                previous == hook->default_target};
     if (!previous || is_unbound(import, previous) || (hook->suits && !hook->suits(&site)))

@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 
 #include "native/hooks/imports.h"
+#include "native/hooks/link_scope.h"
 #include "native/modules/dynamic.h"
 
 struct import_visit {
@@ -54,35 +55,11 @@ static void activate(struct tracer *tracer, const struct thunk *wanted, struct t
     (*thunk)->function = id + 1;
 }
 
-struct definition {
-    const char *name;
-    uintptr_t address;
-    bool is_ambiguous;
-};
-
-static int find_definition(struct dl_phdr_info *info, size_t size, void *argument) {
-    struct definition *definition = argument;
-    const Elf64_Sym *symbols = dynamic_pointer(info, DT_SYMTAB);
-    const char *names = dynamic_pointer(info, DT_STRTAB);
-    for (size_t left = symbols && names ? dynamic_symbol_count(info) : 0; left-- > 0;) {
-        const Elf64_Sym *symbol = &symbols[left];
-        if (symbol->st_shndx == SHN_UNDEF || strcmp(names + symbol->st_name, definition->name) != 0)
-            continue;
-        uintptr_t address = info->dlpi_addr + symbol->st_value;
-        definition->is_ambiguous |= ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
-                                    (definition->address && definition->address != address);
-        definition->address = address;
-    }
-    return definition->is_ambiguous;
-}
-
-// dlsym would take the loader's locks in the wrong order, and look in the wrong scope. Where there
-// is a choice, the first call goes to the loader as it would have.
-static void resolve(struct thunk *wanted, void **import) {
-    struct definition definition = {wanted->name};
-    dl_iterate_phdr(find_definition, &definition);
-    if (definition.address && !definition.is_ambiguous)
-        wanted->target = (void *)definition.address;
+// Where there is any doubt, the first call goes to the loader as it would have.
+static void resolve(const struct dl_phdr_info *importer, struct thunk *wanted, void **import) {
+    void *target = link_scope_sure_target(importer, wanted->name);
+    if (target)
+        wanted->target = target;
     else
         wanted->unbound_import = import;
 }
@@ -128,7 +105,7 @@ static void take_import(void *argument, const char *symbol_name, const Elf64_Sym
         !module_map_find(tracer->client.modules, NULL, (uintptr_t)wanted.target, &module))
         return; // also data, and a weak function that is absent
     if (!thunk && is_unbound(visit->info, symbol, wanted.target))
-        resolve(&wanted, import);
+        resolve(visit->info, &wanted, import);
 
     // The library that has the function may come after this one.
     if (!tracer_found_at(tracer, wanted.target))

@@ -49,7 +49,8 @@ static struct followed *follow(struct alloc_source *source, JNIEnv *env, jobject
         source->followed_count < FOLLOWED_LIMIT ? malloc(sizeof *followed) : NULL;
     jweak reference = followed ? (*env)->NewWeakGlobalRef(env, object) : NULL;
     if (!reference) {
-        (*env)->ExceptionClear(env);
+        if (followed) // any other exception is the application's
+            (*env)->ExceptionClear(env);
         free(followed);
         source->unfollowed_bytes += weight;
         return NULL;

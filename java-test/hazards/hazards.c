@@ -1,0 +1,212 @@
+// Hosts that a profiler could harm. Arguments: the case, the folder of the libraries of parts.c,
+// libstraddle.so and its options. It ends with status 0 if all went as it does without a profiler.
+#include <arpa/inet.h>
+#include <dirent.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static char **arguments;
+static void *profiler;
+static volatile sig_atomic_t has_urgent_data;
+
+static void check(bool is_well, const char *what) {
+    if (!is_well) {
+        fprintf(stderr, "failed: %s\n", what);
+        _exit(1);
+    }
+}
+
+static void command(const char *name, const char *options) {
+    profiler = profiler ? profiler : dlopen(arguments[3], RTLD_NOW);
+    check(profiler, "dlopen of the profiler");
+    check(((int (*)(const char *))dlsym(profiler, name))(options) == 0, name);
+}
+
+static void start(void) {
+    command("straddle_start", arguments[4]);
+}
+
+static void stop(void) {
+    command("straddle_stop", "file=out.collapsed");
+}
+
+static const char *path_of(const char *part) {
+    static char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/libhazard_%s.so", arguments[2], part);
+    return path;
+}
+
+static void *load(const char *path, int flags) {
+    void *library = dlopen(path, RTLD_LAZY | flags);
+    check(library, path);
+    return library;
+}
+
+static long call(void *library, const char *name) {
+    return ((long (*)(long))dlsym(library, name))(10);
+}
+
+static void in_child(void (*function)(void)) {
+    int status;
+    pid_t child = fork();
+    if (child == 0) {
+        function();
+        exit(0);
+    }
+    check(waitpid(child, &status, 0) == child && status == 0, "the child");
+}
+
+static void closed_provider(void) {
+    start();
+    void *provider = load(path_of("provider"), RTLD_GLOBAL);
+    void *importer = load(path_of("importer"), 0);
+    check(call(importer, "hazard_import") == 21, "the first call");
+    dlclose(provider);
+    check(call(importer, "hazard_import") == 21, "the call after dlclose");
+    stop();
+}
+
+static void deep_after_start(void) {
+    start();
+    check(call(load(path_of("taker"), RTLD_DEEPBIND), "hazard_recycle"), "the allocator");
+    stop();
+}
+
+static void deep_before_start(void) {
+    void *taker = load(path_of("taker"), RTLD_DEEPBIND);
+    start();
+    check(call(taker, "hazard_recycle"), "the allocator");
+    stop();
+}
+
+static void call_provider(void) {
+    load(path_of("provider"), RTLD_GLOBAL);
+    check(call(load(path_of("importer"), 0), "hazard_import") == 21, "the call");
+}
+
+static void new_match_in_child(void) {
+    check(call(load(path_of("first"), 0), "hazard_version") == 1, "the call");
+    in_child(call_provider);
+}
+
+static int count_probe_descriptors(void) {
+    DIR *folder = opendir("/proc/self/fd");
+    int count = 0;
+    check(folder, "opendir");
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char target[64] = "";
+        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0)
+            count += strstr(target, "anon_inode:bpf") || strstr(target, "[perf_event]");
+    }
+    closedir(folder);
+    return count;
+}
+
+static void expect_no_probes(void) {
+    check(count_probe_descriptors() == 0, "the child has probes");
+}
+
+static void inherited_probes(void) {
+    start();
+    call_provider();
+    check(count_probe_descriptors() > 0, "the parent has no probes");
+    in_child(expect_no_probes);
+    stop();
+    in_child(expect_no_probes);
+}
+
+static void *call_with_signals_blocked(void *unused) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    call_provider();
+    return NULL;
+}
+
+static void on_urgent_data(int signo) {
+    has_urgent_data = true;
+}
+
+static void send_urgent_data(void) {
+    struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    int sender = socket(AF_INET, SOCK_STREAM, 0);
+    check(listener >= 0 && sender >= 0, "socket");
+    check(bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, 1) == 0 &&
+              getsockname(listener, (struct sockaddr *)&address, &size) == 0 &&
+              connect(sender, (struct sockaddr *)&address, size) == 0,
+          "the connection");
+    int receiver = accept(listener, NULL, NULL);
+    check(receiver >= 0 && fcntl(receiver, F_SETOWN, getpid()) == 0 &&
+              send(sender, "!", 1, MSG_OOB) == 1,
+          "send");
+    usleep(50000);
+    close(receiver);
+    close(sender);
+    close(listener);
+}
+
+static void urgent_data(void) {
+    pthread_t thread;
+    signal(SIGURG, on_urgent_data);
+    start();
+    pthread_create(&thread, NULL, call_with_signals_blocked, NULL);
+    pthread_join(thread, NULL);
+    stop();
+    for (int left = 400; left > 0 && !has_urgent_data; left--) // the probes take a while to go
+        send_urgent_data();
+    check(has_urgent_data, "SIGURG");
+}
+
+static void run_version(int version) {
+    int from = open(path_of(version == 1 ? "first" : "second"), O_RDONLY);
+    int to = open("plugin.so", O_WRONLY | O_CREAT | O_TRUNC, 0755);
+    check(from >= 0 && to >= 0 && sendfile(to, from, NULL, 1 << 20) > 0, "the copy");
+    close(from);
+    close(to);
+    void *library = load("./plugin.so", 0);
+    check(call(library, "hazard_version") == version, "the version");
+    usleep(20000); // so that the file's next time is another
+    dlclose(library);
+}
+
+static void overwritten(void) {
+    start();
+    for (int round = 0; round < 6; round++)
+        run_version(1 + round % 2);
+    stop();
+    run_version(1);
+}
+
+int main(int count, char **given) {
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } cases[] = {
+        {"closed_provider", closed_provider},
+        {"deep_after_start", deep_after_start},
+        {"deep_before_start", deep_before_start},
+        {"new_match_in_child", new_match_in_child},
+        {"inherited_probes", inherited_probes},
+        {"urgent_data", urgent_data},
+        {"overwritten", overwritten},
+    };
+    arguments = given;
+    for (size_t i = 0; count > 2 && i < sizeof cases / sizeof *cases; i++)
+        if (strcmp(cases[i].name, arguments[1]) == 0) {
+            cases[i].run();
+            return 0;
+        }
+    return 2;
+}
