@@ -19,13 +19,13 @@ NAP_NS = 20e6
 
 
 class Server:
-    def __init__(self, box, **identity):
+    def __init__(self, box, *wrapper, **identity):
         self.box = box
         self.identity = identity
         shutil.copy(box.workloads / "libserver.so", box.folder)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
         self.process = subprocess.Popen(
-            [box.workloads / "server"], cwd=box.folder, **pipes, **identity
+            [*wrapper, box.workloads / "server"], cwd=box.folder, **pipes, **identity
         )
         self.pid = self.process.pid
         self.ask("nothing")
@@ -222,6 +222,26 @@ def test_ordinary_user_has_cpu_and_an_own_collector(box):
         assert "no recording" in box.straddle("stop", server.pid, status=1).stderr
     wait_until(lambda: not server.has_collector())
     assert count(stacks.parse((box.folder / "out.collapsed").read_text()), "query") == about(20)
+
+
+def test_process_in_a_container_with_a_deleted_library(box):
+    jvm.require_root()
+    script = 'mount -t tmpfs none /mnt && cp "$0" libserver.so /mnt && cd /mnt && exec ./server'
+    with Server(box, "unshare", "--pid", "--mount", "--fork", "sh", "-c", script) as server:
+        server.pid = int(subprocess.check_output(["pgrep", "-P", str(server.pid)]))
+        server.ask("library")
+        Path(f"/proc/{server.pid}/root/mnt/libserver.so").unlink()
+        called = server.record("--trace in_library", "library").stacks
+        sampled = server.record("-i 2ms", "library").stacks
+    assert [(stack[0], stack[-1], n) for stack, n in called.items()] == [
+        ("_start", "in_library", 1)
+    ]
+    assert count(sampled, "in_library") == about(50)
+
+
+def test_perf_events_by_name(server):
+    found = server.record("-e context-switches", "naps").stacks
+    assert count(found, "nap") >= 10
 
 
 def test_commands_tell_the_state(server):

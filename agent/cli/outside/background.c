@@ -110,7 +110,7 @@ static void close_listener(struct collector *collector) {
 // After a failure the recording is still there, for another try.
 static int stop(struct collector *collector, struct outputs *outputs) {
     struct session *session = collector->session;
-    struct outputs *own = &session->outputs;
+    struct outputs *own = session->outputs;
     watch_catch_up(session->watch, true);
     session->duration_ns = 1;
     int status = outputs->saved.flags.files.count > 0 || outputs->saved.options.format ||
@@ -148,7 +148,8 @@ static int serve(struct collector *collector, const struct request *request, siz
     // What was said of the output at the start still holds, but for its format.
     const struct format *format = outputs.saved.options.format;
     AUTO_BUFFER struct buffer both = {0};
-    buffer_printf(&both, "%s%s", buffer_text(&session->outputs.saved.flags.options), request->text);
+    buffer_printf(&both, "%s%s", buffer_text(&session->outputs->saved.flags.options),
+                  request->text);
     options_deinit(&outputs.saved.options);
     if (!options_parse(&outputs.saved.options, buffer_text(&both), &error))
         return command_fail(COMMAND_BAD_USAGE, "%s", error.message);
@@ -181,7 +182,7 @@ static void answer(struct collector *collector, int peer) {
 
 static void collect(struct collector *collector) {
     struct session *session = collector->session;
-    struct outputs *own = &session->outputs;
+    struct outputs *own = session->outputs;
     while (!collector->is_done && !session_is_interrupted() && !session_has_lost_target(session)) {
         if (session_is_over(session) && own->saved.flags.files.count > 0)
             break;

@@ -51,7 +51,7 @@ void outputs_deinit(struct outputs *outputs) {
 
 int session_start(struct session *session, bool keeps_timeline) {
     struct error error;
-    struct watch_setup setup = {&session->outputs.saved.options, session->target->pid,
+    struct watch_setup setup = {&session->outputs->saved.options, session->target->pid,
                                 session->has_children, keeps_timeline};
     if (!watch_check_options(setup.options, &error))
         return command_fail(COMMAND_BAD_USAGE, "%s", error.message);

@@ -24,7 +24,7 @@ int outputs_write(struct outputs *outputs, struct profile *profile, int64_t cpu_
 void outputs_deinit(struct outputs *outputs);
 
 struct session {
-    struct outputs outputs;
+    struct outputs *outputs;
     const struct target *target;
     bool has_children;
     int64_t duration_ns; // 0 for no limit
