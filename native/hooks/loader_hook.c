@@ -9,6 +9,12 @@
 
 static struct registry *hooked_registry; // hooks take no argument of ours
 
+static void (*_Atomic load_listener)(void);
+
+void loader_hook_before_load(void (*listener)(void)) {
+    load_listener = listener;
+}
+
 static void refresh(void) {
     int saved_errno = errno;
     registry_refresh(hooked_registry, true);
@@ -26,6 +32,11 @@ static void *open_and_refresh(const char *path, int flags, long unused3, long un
 // call must return straight to the host; we learn of the library at the dlsym that follows.
 void *loader_hook_dlopen_route(const char *path, void *previous) {
     refresh();
+    void (*listener)(void) = load_listener;
+    int saved_errno = errno;
+    if (listener)
+        listener();
+    errno = saved_errno;
     bool depends_on_caller = !path || !strchr(path, '/') || strchr(path, '$');
     return depends_on_caller ? previous : (void *)open_and_refresh;
 }
@@ -38,8 +49,8 @@ void loader_hook_wrap(const char *name, void *(*wrap)(void *)) {
     wrapped_name = name;
 }
 
-static void *look_up_and_wrap(void *handle, const char *name, long unused3, long unused4, long unused5,
-                              void *(*previous)(void *, const char *)) {
+static void *look_up_and_wrap(void *handle, const char *name, long unused3, long unused4,
+                              long unused5, void *(*previous)(void *, const char *)) {
     void *found = previous(handle, name);
     return found ? wrapper(found) : NULL;
 }

@@ -7,9 +7,13 @@
 // Call once, before the first imports_patch. `registry` must live as long as the process.
 void loader_hook_add(struct registry *registry);
 
-// From now on, where the host looks up `name` in a library, it gets what `wrap` makes of the result.
-// There is room for one name.
+// From now on, where the host looks up `name` in a library, it gets what `wrap` makes of the
+// result. There is room for one name.
 void loader_hook_wrap(const char *name, void *(*wrap)(void *found));
+
+// From now on `listener` runs before each dlopen of the host's, after a refresh and under no lock
+// of ours. There is room for one.
+void loader_hook_before_load(void (*listener)(void));
 
 // For the trampolines.
 void *loader_hook_dlopen_route(const char *path, void *previous);

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
-#include "native/base/own_thread.h"
+#include "native/trace/removals.h"
 #include "native/trace/x86_64/probe_program.h"
 
 enum {
@@ -41,36 +41,8 @@ struct link_request {
     uint32_t padding;
 };
 
-struct removal {
-    probe_handles handles;
-    struct probe_table *table; // to unmap afterwards, or NULL
-};
-
-static atomic_size_t detaching; // descriptors, which outlive their `struct probes`
-
 static int bpf(int command, void *argument, size_t size) {
     return (int)syscall(SYS_bpf, command, argument, size);
-}
-
-static uint64_t id_of(int fd, bool is_perf) {
-    uint64_t id = 0; // for BPF, the type and the id with which every description starts
-    union bpf_attr request;
-    memset(&request, 0, sizeof request);
-    request.info.bpf_fd = (uint32_t)fd;
-    request.info.info_len = sizeof id;
-    request.info.info = (uintptr_t)&id;
-    int result = is_perf ? ioctl(fd, PERF_EVENT_IOC_ID, &id)
-                         : bpf(BPF_OBJ_GET_INFO_BY_FD, &request, sizeof request);
-    return result == 0 ? id : 0;
-}
-
-static struct probe_handle handle_of(int fd, bool is_perf) {
-    return (struct probe_handle){fd, is_perf, fd < 0 ? 0 : id_of(fd, is_perf)};
-}
-
-static void close_handle(const struct probe_handle *handle) {
-    if (handle->fd >= 0 && id_of(handle->fd, handle->is_perf) == handle->id)
-        close(handle->fd);
 }
 
 static struct probe_handle create_map(uint32_t type, uint32_t key_size, uint32_t value_size,
@@ -83,7 +55,7 @@ static struct probe_handle create_map(uint32_t type, uint32_t key_size, uint32_t
     request.max_entries = count;
     request.map_flags = flags;
     memcpy(request.map_name, "straddle", sizeof "straddle");
-    return handle_of(bpf(BPF_MAP_CREATE, &request, sizeof request), false);
+    return probe_handle_of(bpf(BPF_MAP_CREATE, &request, sizeof request), false);
 }
 
 static int load_program(const struct probes *probes, const struct site *site) {
@@ -141,7 +113,7 @@ static bool prepare(struct probes *probes, bool is_for_others, struct error *err
         return error_set(error, "uprobes need the BPF of Linux %s or later (%s)",
                          is_for_others ? "6.0" : "5.12", strerror(errno));
     if (has_links())
-        probes->program = handle_of(program, false);
+        probes->program = probe_handle_of(program, false);
     else
         close(program);
     void *table = mmap(NULL, sizeof *probes->table, PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -155,10 +127,10 @@ static bool prepare(struct probes *probes, bool is_for_others, struct error *err
 }
 
 static void close_own_handles(const struct probes *probes) {
-    close_handle(&probes->program);
-    close_handle(&probes->table_map);
-    close_handle(&probes->copies_map);
-    close_handle(&probes->open_calls_map);
+    probe_handle_close(&probes->program);
+    probe_handle_close(&probes->table_map);
+    probe_handle_close(&probes->copies_map);
+    probe_handle_close(&probes->open_calls_map);
 }
 
 static bool init(struct probes *probes, int signo, bool is_for_others, struct error *error) {
@@ -192,7 +164,7 @@ static uint64_t offset_in_file(const struct elf_file *file, uint64_t address) {
 }
 
 static bool keep(probe_handles *handles, int fd, bool is_perf) {
-    return fd >= 0 && VEC_PUSH(handles, handle_of(fd, is_perf)); // there is room
+    return fd >= 0 && VEC_PUSH(handles, probe_handle_of(fd, is_perf)); // there is room
 }
 
 static bool attach_link(const struct probes *probes, pid_t pid, const char *path,
@@ -242,7 +214,7 @@ bool probes_attach(struct probes *probes, pid_t pid, const char *path, const str
     size_t limit = probes->copies_map.fd >= 0 ? OTHERS_DESCRIPTOR_LIMIT : DESCRIPTOR_LIMIT;
     if (probes->attached + needed > limit)
         return error_set(error, "the probes would take more than %zu descriptors", limit);
-    if (detaching > DETACHING_LIMIT)
+    if (removals_count() > DETACHING_LIMIT)
         return error_set(error, "the kernel is still removing those of earlier recordings");
     probe_handles made = {0};
     AUTO_FREE struct site *ordered = calloc(count, sizeof *sites);
@@ -264,43 +236,8 @@ bool probes_attach(struct probes *probes, pid_t pid, const char *path, const str
     probes->attached += made.count;
     for (; is_done && made.count > 0; made.count--)
         handles->items[handles->count++] = made.items[made.count - 1];
-    probes_detach(probes, &made);
+    probes_detach(probes, &made, NULL);
     return is_done;
-}
-
-static void run_removal(struct removal *removal) {
-    VEC_EACH (handle, &removal->handles) {
-        close_handle(handle);
-        detaching--;
-    }
-    VEC_DEINIT(&removal->handles);
-    if (removal->table) {
-        if (removal->table->raised == removal->table->taken)
-            probe_table_strays--;
-        munmap(removal->table, sizeof *removal->table);
-    }
-}
-
-static void run_removal_thread(void *removal) {
-    run_removal(removal);
-    free(removal);
-}
-
-static void remove_soon(struct probes *probes, probe_handles *handles, struct probe_table *table) {
-    struct removal removal = {*handles, table};
-    probes->attached -= handles->count;
-    detaching += handles->count;
-    *handles = (probe_handles){0};
-    struct removal *copy = removal.handles.count > 0 ? malloc(sizeof *copy) : NULL;
-    pthread_t thread;
-    struct error unused;
-    if (copy && own_thread_start(&thread, "straddle probes", probes->signo, run_removal_thread,
-                                 memcpy(copy, &removal, sizeof removal), &unused)) {
-        pthread_detach(thread);
-        return;
-    }
-    free(copy);
-    run_removal(&removal);
 }
 
 void probes_halt(struct probes *probes) {
@@ -310,14 +247,17 @@ void probes_halt(struct probes *probes) {
     }
 }
 
-void probes_detach(struct probes *probes, probe_handles *handles) {
-    remove_soon(probes, handles, NULL);
+void probes_detach(struct probes *probes, probe_handles *handles, const struct file_mark *file) {
+    probes->attached -= handles->count;
+    removals_add(handles, file);
+    if (probes->copies_map.fd >= 0)
+        removals_start(probes->signo, NULL);
 }
 
-void probes_deinit(struct probes *probes, probe_handles *handles) {
+void probes_deinit(struct probes *probes) {
     if (!probes->table)
         return;
     close_own_handles(probes);
-    remove_soon(probes, handles, probes->table);
+    removals_start(probes->signo, probes->table);
     probes->table = NULL;
 }

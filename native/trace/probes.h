@@ -7,17 +7,10 @@
 #pragma once
 
 #include "native/trace/call_copy.h"
+#include "native/trace/file_mark.h"
+#include "native/trace/probe_handle.h"
 #include "native/trace/probe_table.h"
 #include "native/trace/sites.h"
-
-// A descriptor, and how to tell that the host has not closed it and opened another.
-struct probe_handle {
-    int fd;
-    bool is_perf;
-    uint64_t id;
-};
-
-typedef VEC(struct probe_handle) probe_handles;
 
 struct probes {
     struct probe_table *table; // NULL unless they are available
@@ -43,7 +36,8 @@ bool probes_attach(struct probes *probes, pid_t pid, const char *path, const str
 // Makes the probes do nothing. It must come before probes_deinit.
 void probes_halt(struct probes *probes);
 
-// These two return at once, and leave `handles` empty. The table must no longer be in use for the
-// second.
-void probes_detach(struct probes *probes, probe_handles *handles);
-void probes_deinit(struct probes *probes, probe_handles *handles);
+// Returns at once, and leaves `handles` empty. Those of this process, like the remains of a failed
+// probes_attach, stay until removals_start or probes_deinit. `file` may be NULL.
+void probes_detach(struct probes *probes, probe_handles *handles, const struct file_mark *file);
+// The table must no longer be in use. It calls removals_start.
+void probes_deinit(struct probes *probes);

@@ -1,11 +1,14 @@
 #include "native/trace/tracer_state.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "native/base/clock.h"
 #include "native/base/own_thread.h"
 #include "native/base/pages.h"
 #include "native/hooks/imports.h"
+#include "native/hooks/loader_hook.h"
+#include "native/trace/removals.h"
 
 // How long a thread may take to handle its signal before we think it blocked.
 #define LONGEST_DELIVERY_NS (5 * NS_PER_S)
@@ -13,6 +16,7 @@
 // The loader's hooks and the runtime call us with no argument of ours.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct tracer *_Atomic running;
+static struct tracer *_Atomic probing; // the same, until its probes are queued for removal
 
 uint32_t tracer_function(struct tracer *tracer, uint32_t request, const char *name) {
     for (uint32_t id = 0; id < tracer->function_count; id++)
@@ -70,7 +74,53 @@ static bool is_own_call(void) {
     return own_thread_is_current;
 }
 
+static void idle_thunks(void) {
+    for (size_t i = 0; i < thunks_count(); i++)
+        thunks[i].function = 0;
+}
+
+// The parent's tracer is left as it is. Its table is not mapped here, and no signal is pending.
+static void after_fork_in_child(void) {
+    int saved_errno = errno;
+    pthread_mutex_init(&lock, NULL);
+    running = probing = NULL;
+    idle_thunks();
+    probe_handle_close_all();
+    removals_forget();
+    probe_table_strays = 0;
+    errno = saved_errno;
+}
+
+static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+static void drop_unloaded(bool only_stale) {
+    SCOPED_LOCK(&lock);
+    struct tracer *tracer = probing;
+    for (size_t i = tracer ? tracer->libraries.count : 0; i-- > 0;) {
+        struct traced_library *library = &tracer->libraries.items[i];
+        struct module now;
+        bool is_loaded =
+            module_map_find(tracer->client.modules, NULL, library->module.start, &now) &&
+            now.stamp == library->module.stamp;
+        if (!is_loaded && (!only_stale || file_mark_is_stale(&library->file)))
+            tracer_drop_library(tracer, library);
+    }
+}
+
+// The kernel would put the probes of a file's old contents into the new ones.
+static void before_load(void) {
+    if (own_thread_is_current || (!probing && removals_count() == 0))
+        return;
+    SCOPED_OWN_THREAD;
+    drop_unloaded(true);
+    removals_finish_stale();
+}
+
 struct tracer *tracer_create(const struct tracer_setup *setup) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
     struct tracer *tracer = pages_reserve(sizeof *tracer);
     if (!tracer)
         return NULL;
@@ -121,9 +171,11 @@ void tracer_start(struct tracer *tracer) {
     static const struct import_layer layer = {on_library, forward_of};
     add_exact_names(tracer, false);
     gate_open(&thunk_gate, &tracer->client);
-    running = tracer;
+    running = probing = tracer;
+    loader_hook_before_load(before_load);
     imports_set_layer(&layer);
     registry_announce_again(tracer->setup.registry);
+    removals_start(tracer->setup.signo, NULL);
     SCOPED_LOCK(&lock);
     tracer->has_started = true;
     tracer_retake_bindings(tracer);
@@ -131,14 +183,8 @@ void tracer_start(struct tracer *tracer) {
 }
 
 void tracer_tend(struct tracer *tracer) {
-    SCOPED_LOCK(&lock);
-    for (size_t i = tracer->libraries.count; i-- > 0;) {
-        struct traced_library *library = &tracer->libraries.items[i];
-        struct module now;
-        if (!module_map_find(tracer->client.modules, NULL, library->module.start, &now) ||
-            now.stamp != library->module.stamp)
-            tracer_drop_library(tracer, library);
-    }
+    drop_unloaded(false);
+    removals_start(tracer->setup.signo, NULL);
 }
 
 static void take_gain(_Atomic int64_t *gain, _Atomic int64_t *reported, int64_t now) {
@@ -196,8 +242,7 @@ bool tracer_halt(struct tracer *tracer) {
         SCOPED_LOCK(&lock);
         running = NULL;
         tracer->is_halted = true;
-        for (size_t i = 0; i < thunks_count(); i++)
-            thunks[i].function = 0;
+        idle_thunks();
     }
     probes_halt(&tracer->probes);
     // The last signals are on their way.
@@ -207,17 +252,16 @@ bool tracer_halt(struct tracer *tracer) {
     return gate_close(&thunk_gate);
 }
 
+static void drop_all(struct tracer *tracer) {
+    SCOPED_LOCK(&lock);
+    while (tracer->libraries.count > 0)
+        tracer_drop_library(tracer, &tracer->libraries.items[tracer->libraries.count - 1]);
+    probing = NULL;
+}
+
 void tracer_destroy(struct tracer *tracer) {
-    probe_handles all = {0};
-    VEC_EACH (library, &tracer->libraries) {
-        while (library->probes.count > 0 &&
-               VEC_PUSH(&all, library->probes.items[library->probes.count - 1]))
-            library->probes.count--;
-        probes_detach(&tracer->probes, &library->probes);
-        functions_deinit(&library->functions);
-        VEC_DEINIT(&library->pair_sites);
-    }
-    probes_deinit(&tracer->probes, &all);
+    drop_all(tracer);
+    probes_deinit(&tracer->probes);
     for (size_t i = 0; tracer->patterns && i < tracer->setup.request_count; i++)
         trace_pattern_deinit(&tracer->patterns[i]);
     for (uint32_t id = 0; id < tracer->function_count; id++)

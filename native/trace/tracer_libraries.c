@@ -146,10 +146,19 @@ static bool renew(struct tracer *tracer, const struct traced_library *library) {
     VEC_EACH (known, &tracer->libraries) {
         bool is_same = known->inode == library->inode && known->device == library->device &&
                        (known->inode || known->module.bias == library->module.bias);
-        if (is_same && known->module.stamp == library->module.stamp) {
+        if (!is_same)
+            continue;
+        bool is_rewritten = known->module.stamp != library->module.stamp ||
+                            file_mark_differs(&known->file, &library->file,
+                                              known->module.bias == library->module.bias);
+        if (!is_rewritten) {
             known->module = library->module;
             known->identity = library->identity;
             return true;
+        }
+        if (known->inode) { // its probes would count beside the new ones
+            tracer_drop_library(tracer, known);
+            return false;
         }
     }
     return false;
@@ -178,6 +187,7 @@ static void take_image(struct tracer *tracer, const struct dl_phdr_info *info, s
     if (may_probe && mapped_file_find(&mapped, library->module.start)) {
         library->device = mapped.device;
         library->inode = mapped.inode;
+        file_mark_init(&library->file, info->dlpi_name);
     }
     if (renew(tracer, library))
         return;
@@ -241,7 +251,7 @@ const struct found_function *tracer_found_at(const struct tracer *tracer, const 
 }
 
 void tracer_drop_library(struct tracer *tracer, struct traced_library *library) {
-    probes_detach(&tracer->probes, &library->probes);
+    probes_detach(&tracer->probes, &library->probes, &library->file);
     functions_deinit(&library->functions);
     VEC_DEINIT(&library->pair_sites);
     const struct traced_library *last = &tracer->libraries.items[--tracer->libraries.count];

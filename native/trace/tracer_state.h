@@ -25,6 +25,7 @@ struct traced_library {
     struct module module;
     uint64_t device; // both are 0 unless we can probe its file
     uint64_t inode;
+    struct file_mark file;
     found_functions functions;
     site_list pair_sites;
     probe_handles probes;

@@ -36,3 +36,28 @@ def test_a_plugin_stays_loaded_while_another_imports_from_it(box):
 def test_the_dependency_of_a_deeply_bound_plugin_keeps_its_allocator(box, case):
     run = host(box, case, "nativemem", env={**os.environ, "LD_PRELOAD": "libjemalloc.so.2"})
     assert "cannot be preloaded" not in run.stderr
+
+
+def test_a_forked_child_of_a_run_traces_new_matches(box):
+    jvm.require_root()
+    command = [box.workloads / "hazards", "new_match_in_child", box.workloads]
+    patterns = ["--trace", "hazard_v*", "--trace", "hazard_p*"]
+    run = box.straddle("run", *patterns, "-f", "out.txt", "--", *command)
+    assert "no uprobe" not in run.stderr
+    for function in ("hazard_version", "hazard_provided"):
+        assert f"trace:{function}" in run.read("out.txt")
+
+
+def test_a_forked_child_holds_no_probes(box):
+    jvm.require_root()
+    assert calls(host(box, "inherited_probes", "trace=hazard_provided"), "hazard_provided") == 1
+
+
+def test_urgent_data_is_signalled_after_a_thread_took_our_signal_to_its_end(box):
+    jvm.require_root()
+    assert calls(host(box, "urgent_data", "trace=hazard_provided"), "[signal blocked]") == 1
+
+
+def test_a_probed_library_may_be_overwritten_and_loaded_at_once(box):
+    jvm.require_root()
+    assert stacks.total(host(box, "overwritten", "trace=hazard_version").stacks) == 6

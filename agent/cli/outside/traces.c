@@ -158,7 +158,7 @@ void traces_attach(struct traces *traces, struct process *process, uint32_t imag
 
 void traces_detach(struct traces *traces, struct process *process) {
     if (traces->probes.table)
-        probes_detach(&traces->probes, &process->probes);
+        probes_detach(&traces->probes, &process->probes, NULL);
 }
 
 static void take_gain(_Atomic int64_t *gain, _Atomic int64_t *reported, int64_t now) {
