@@ -40,7 +40,8 @@ bool local_output_prepare(struct saved *saved, saved_paths *paths, struct error 
     return true;
 }
 
-bool local_output_write(struct saved *saved, struct profile *profile, int64_t cpu_ns, struct error *error) {
+bool local_output_write(struct saved *saved, struct profile *profile, int64_t cpu_ns,
+                        struct error *error) {
     size_t logged = profile->notes.count;
     shortage_add_notes(profile, cpu_ns);
     for (size_t i = logged; i < profile->notes.count; i++)

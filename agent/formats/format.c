@@ -16,7 +16,7 @@ static const struct format formats[] = {
     {"pprof", {".pb.gz", ".pprof"}, pprof_render, .is_gzipped = true},
     {"svg", {".svg"}, svg_render},
     {"firefox", {".json.gz"}, firefox_render, true, true},
-    {"summary", {NULL}, summary_render},
+    {"summary", {".summary"}, summary_render},
 };
 
 const struct format *format_by_name(const char *name) {

@@ -74,14 +74,18 @@ static int parse_field(struct http_request *request, struct text line) {
         if (is_bracketed)
             take_until(&value, '[');
         bool is_first = !request->host[0];
-        return is_first && copy(request->host, sizeof request->host, take_until(&value, is_bracketed ? ']' : ':')) ? HTTP_OK : 400;
+        return is_first && copy(request->host, sizeof request->host,
+                                take_until(&value, is_bracketed ? ']' : ':'))
+                   ? HTTP_OK
+                   : 400;
     }
     if (is(name, "Content-Length"))
         return parse_length(request, value);
     if (is(name, "Transfer-Encoding"))
         return 411;
     request->expects_continue |= is(name, "Expect");
-    request->is_cross_site |= is(name, "Sec-Fetch-Site") && !is(value, "same-origin") && !is(value, "none");
+    request->is_cross_site |=
+        is(name, "Sec-Fetch-Site") && !is(value, "same-origin") && !is(value, "none");
     if (is(name, "Authorization") && is(take_until(&value, ' '), "Bearer"))
         return copy(request->token, sizeof request->token, trimmed(value)) ? HTTP_OK : 400;
     return HTTP_OK;
@@ -103,7 +107,8 @@ int http_request_parse(struct http_request *request, const char *data, size_t si
     return size >= HTTP_HEAD_LIMIT ? 431 : HTTP_INCOMPLETE;
 }
 
-bool http_request_parameter(const struct http_request *request, const char *name, char *value, size_t size) {
+bool http_request_parameter(const struct http_request *request, const char *name, char *value,
+                            size_t size) {
     for (const char *at = request->target; (at = strpbrk(at, "?&"));) {
         at++;
         if (strncmp(at, name, strlen(name)) != 0 || at[strlen(name)] != '=')

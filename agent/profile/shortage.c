@@ -50,13 +50,15 @@ void shortage_add_notes(struct profile *profile, int64_t cpu_ns) {
         const char *name = profile_text(profile, event->name);
         bool is_trace = strncmp(name, "trace:", 6) == 0;
         // Waits and calls are each measured, so a few of them are an answer. So is an empty view.
-        if (counts[id] >= (is_trace || strstr(name, "lock") ? 1 : FEW_SAMPLES) || (strchr(name, ':') && !is_trace))
+        if (counts[id] >= (is_trace || strstr(name, "lock") ? 1 : FEW_SAMPLES) ||
+            (strchr(name, ':') && !is_trace))
             continue;
         AUTO_BUFFER struct buffer note = {0};
         if (counts[id] == 0)
             buffer_add_text(&note, "no samples: ");
         else
-            buffer_printf(&note, "only %" PRId64 " sample%s: ", counts[id], counts[id] == 1 ? "" : "s");
+            buffer_printf(&note, "only %" PRId64 " sample%s: ", counts[id],
+                          counts[id] == 1 ? "" : "s");
         explain(&note, profile, event, cpu_ns);
         profile_add_note(profile, buffer_text(&note));
     }

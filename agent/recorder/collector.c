@@ -15,11 +15,13 @@ static void run_walk(struct collector *collector, struct walk *walk, uint64_t *m
 
 static uint32_t store_trace(struct collector *collector, const struct trace *trace,
                             size_t skipped) {
-    for (uint64_t *frame = trace->frames + skipped; collector->relay && frame < trace->frames + trace->count; frame++) {
+    for (uint64_t *frame = trace->frames + skipped;
+         collector->relay && frame < trace->frames + trace->count; frame++) {
         if (raw_frame_kind(*frame) != RAW_NATIVE)
             continue;
         uint32_t image = collector->relay->images[raw_frame_image(*frame)];
-        *frame = image ? raw_frame_of_native(image, raw_frame_offset(*frame)) : raw_frame_of_gap(GAP_UNKNOWN_CODE);
+        *frame = image ? raw_frame_of_native(image, raw_frame_offset(*frame))
+                       : raw_frame_of_gap(GAP_UNKNOWN_CODE);
     }
     return stack_table_add(store_stacks(collector->store), 0, trace->frames + skipped,
                            trace->count - skipped);
@@ -138,7 +140,8 @@ static void translate(const struct relay *relay, struct store *store, struct raw
     const struct store_event *event = &store->events[sample->event].event;
     sample->thread = relay->threads[sample->thread];
     if (sample->count > 0)
-        sample->labels = store_add_label(store, sample->labels, relay->process_key, relay->process_name);
+        sample->labels =
+            store_add_label(store, sample->labels, relay->process_key, relay->process_name);
     if (sample->address && (event->live || event->growth))
         sample->address += relay->address_salt;
 }
@@ -155,8 +158,11 @@ bool collector_queue(struct collector *collector, struct raw_sample sample) {
 bool collector_queue_patiently(struct collector *collector, struct raw_sample sample) {
     const struct sample_ring *ring = &collector->store->ring;
     int saved_errno = errno;
-    // Half of the queue stays free for those who cannot wait. A reader that has gone is waited for once.
-    for (int waits = 0; ring->pushed - ring->popped > SAMPLE_RING_CAPACITY / 2 && collector->stalled_at != ring->popped + 1; waits++) {
+    // Half of the queue stays free for those who cannot wait. A reader that has gone is waited for
+    // once.
+    for (int waits = 0; ring->pushed - ring->popped > SAMPLE_RING_CAPACITY / 2 &&
+                        collector->stalled_at != ring->popped + 1;
+         waits++) {
         if (waits == 2000) {
             collector->stalled_at = ring->popped + 1;
             break;

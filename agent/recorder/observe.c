@@ -15,12 +15,14 @@ static bool start_for_taps(struct error *error) {
     options.file_count = 0;
     options.timeout_ns = 0;
     options.loop = NULL;
-    return session_follow_libraries(imports_patch, error) && recording_start(&session.for_taps, &options, &none, session.host, error);
+    return session_follow_libraries(imports_patch, error) &&
+           recording_start(&session.for_taps, &options, &none, session.host, error);
 }
 
 static bool attach(struct tap *tap, struct error *error) {
     SCOPED_LOCK(&recording_lock);
-    const struct recording *running = session.for_taps.is_running ? &session.for_taps : &session.recording;
+    const struct recording *running =
+        session.for_taps.is_running ? &session.for_taps : &session.recording;
     return tap->pipeline || !running->is_running || tap_attach(tap, running->take->pipeline, error);
 }
 
@@ -76,8 +78,9 @@ bool observe(const struct observation *observation, struct profile *profile, str
     int64_t end_ns = clock_ns(CLOCK_MONOTONIC) + observation->duration_ns;
     for (int64_t left_ns; is_well && (left_ns = end_ns - clock_ns(CLOCK_MONOTONIC)) > 0;) {
         usleep((useconds_t)(MIN(left_ns, CHECK_NS) / NS_PER_US));
-        is_well = observation->is_abandoned(observation->argument) ? error_set(error, "the client has gone")
-                                                                   : keep_attached(&tap, error);
+        is_well = observation->is_abandoned(observation->argument)
+                      ? error_set(error, "the client has gone")
+                      : keep_attached(&tap, error);
     }
     profile->duration_ns = clock_ns(CLOCK_MONOTONIC) - tap.start_ns;
     end_tap(&tap);

@@ -140,7 +140,8 @@ bool take_start(struct take *take, const struct options *options, struct outputs
         return false;
     if (is_first) {
         take->pipeline->intake.start_ns = take->start_ns = take->pipeline->live_ns;
-        profile->start_epoch_ns = clock_ns(CLOCK_REALTIME) - (clock_ns(CLOCK_MONOTONIC) - take->start_ns);
+        profile->start_epoch_ns =
+            clock_ns(CLOCK_REALTIME) - (clock_ns(CLOCK_MONOTONIC) - take->start_ns);
     }
     take->options = options;
     adopt_outputs(take, outputs);

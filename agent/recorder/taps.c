@@ -54,10 +54,12 @@ static void connect_events(struct tap *tap, const struct intake *intake, bool is
     for (uint32_t id = 1; id <= intake->events_seen; id++) {
         const struct store_event *event = &intake->store->events[id].event;
         const char *name = store_text(intake->store, event->name);
-        if (event->is_aside != is_aside || strcspn(name, ":") != strlen(wanted) || strncmp(name, wanted, strlen(wanted)) != 0)
+        if (event->is_aside != is_aside || strcspn(name, ":") != strlen(wanted) ||
+            strncmp(name, wanted, strlen(wanted)) != 0)
             continue;
-        struct profile_event copy = {profile_add_text(profile, name), event->unit,
-                                     profile_add_text(profile, store_text(intake->store, event->engine)), event->interval};
+        struct profile_event copy = {
+            profile_add_text(profile, name), event->unit,
+            profile_add_text(profile, store_text(intake->store, event->engine)), event->interval};
         uint32_t own = profile_add_event(profile, copy);
         if (own)
             idmap_put(&tap->event_ids, intake->events[id].id, own);
@@ -82,8 +84,8 @@ void tap_copy_totals(struct tap *tap, struct pipeline *pipeline) {
     tap->profile->duration_ns = from->duration_ns;
     VEC_EACH (total, &from->totals.list)
         if (total->count > 0)
-            add_sample(tap, (struct profile_sample){0, total->event, total->thread, total->labels, total->stack,
-                                                    total->count, total->weight});
+            add_sample(tap, (struct profile_sample){0, total->event, total->thread, total->labels,
+                                                    total->stack, total->count, total->weight});
     disconnect(tap);
 }
 
@@ -97,7 +99,8 @@ static bool stop_aside(struct aside **aside) {
     return is_clean;
 }
 
-static bool start_aside(struct pipeline *pipeline, const struct event_options *events, struct error *error) {
+static bool start_aside(struct pipeline *pipeline, const struct event_options *events,
+                        struct error *error) {
     struct aside **place = &pipeline->taps.asides[events->requests[0].kind];
     struct aside *aside = *place = calloc(1, sizeof *aside);
     if (!aside)

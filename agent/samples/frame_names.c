@@ -77,6 +77,7 @@ static uint32_t module_of(struct frame_names *names, uint32_t image_id,
                 starts_with(image->name, "libc.so") || starts_with(image->name, "libpthread.so"),
             .is_jvm = is_jvm(image),
             .start = is_loaded ? symbol->bias + image->layout.start : 0,
+            .start_offset = image->layout.start,
             .end = is_loaded ? symbol->bias + image->layout.end : 0,
         });
     idmap_put(&names->module_ids, image_id, id);
@@ -233,15 +234,15 @@ void frame_names_release_unloaded(struct frame_names *names) {
 
 struct frame_names *frame_names_create(struct profile *profile, const struct store *store,
                                        const struct record_table *methods,
-                                       struct image_source images, struct registry *registry, const struct naming_options *options) {
+                                       struct image_source images, struct registry *registry,
+                                       const struct naming_options *options) {
     struct frame_names *names = calloc(1, sizeof *names);
     if (!names)
         return NULL;
     *names = (struct frame_names){profile, store, methods, registry};
     struct symbolizer_options chosen = naming_options_for_symbolizer(options);
-    names->symbolizer =
-        symbolizer_create(images, &chosen,
-                          &(struct symbolizer_listener){names, take_note, take_answer});
+    names->symbolizer = symbolizer_create(
+        images, &chosen, &(struct symbolizer_listener){names, take_note, take_answer});
     if (names->symbolizer)
         return names;
     free(names);

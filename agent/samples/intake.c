@@ -39,7 +39,8 @@ static struct profile_thread describe_thread(struct intake *intake, uint32_t ind
     struct profile *profile = intake->profile;
     struct thread_names names = {.os_name = "other threads"};
     if (index)
-        names = intake->threads ? thread_table_names(intake->threads, index) : intake->describe_thread(intake, index);
+        names = intake->threads ? thread_table_names(intake->threads, index)
+                                : intake->describe_thread(intake, index);
     return (struct profile_thread){names.tid, profile_add_text(profile, names.os_name),
                                    profile_add_text(profile, names.runtime_name), names.runtime_id};
 }

@@ -29,11 +29,14 @@ ssize_t shared_send(int socket, const void *data, size_t size, int fd) {
 
 ssize_t shared_receive(int socket, void *data, size_t size, int *fd) {
     union descriptor_room room = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){data, size}, .msg_iovlen = 1, .msg_control = &room,
+    struct msghdr message = {.msg_iov = &(struct iovec){data, size},
+                             .msg_iovlen = 1,
+                             .msg_control = &room,
                              .msg_controllen = CMSG_LEN(sizeof *fd)};
     ssize_t received = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
     *fd = -1;
-    if (received >= 0 && message.msg_controllen > 0 && room.header.cmsg_type == SCM_RIGHTS && room.header.cmsg_len == CMSG_LEN(sizeof *fd))
+    if (received >= 0 && message.msg_controllen > 0 && room.header.cmsg_type == SCM_RIGHTS &&
+        room.header.cmsg_len == CMSG_LEN(sizeof *fd))
         memcpy(fd, CMSG_DATA(&room.header), sizeof *fd);
     return received;
 }

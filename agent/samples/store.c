@@ -35,8 +35,8 @@ struct store *store_init(void *memory, size_t table_bytes) {
 uint32_t store_add_event(struct store *store, struct store_event event) {
     for (uint32_t id = 1; id <= MIN(store->event_count, STORE_EVENT_LIMIT - 1U); id++) {
         const struct store_event *known = &store->events[id].event;
-        if (store->events[id].is_ready && known->name == event.name && known->interval == event.interval &&
-            known->is_aside == event.is_aside)
+        if (store->events[id].is_ready && known->name == event.name &&
+            known->interval == event.interval && known->is_aside == event.is_aside)
             return id;
     }
     uint32_t id = ++store->event_count;

@@ -13,7 +13,8 @@ static int fork_hooked(long first, long second, long third, long fourth, long un
     bool state = told.before();
     int result = previous(first, second, third, fourth);
     int saved_errno = errno;
-    (result == 0 || (result < 0 && getpid() != parent) ? told.after_in_child : told.after_in_parent)(state);
+    (result == 0 || (result < 0 && getpid() != parent) ? told.after_in_child
+                                                       : told.after_in_parent)(state);
     errno = saved_errno;
     return result;
 }

@@ -13,7 +13,8 @@ static void tell(int signo) {
     errno = saved_errno;
 }
 
-static int set_action(int signo, const struct sigaction *action, struct sigaction *old, long unused4, long unused5,
+static int set_action(int signo, const struct sigaction *action, struct sigaction *old,
+                      long unused4, long unused5,
                       int (*previous)(int, const struct sigaction *, struct sigaction *)) {
     int result = previous(signo, action, old);
     if (result == 0 && old)
@@ -23,8 +24,8 @@ static int set_action(int signo, const struct sigaction *action, struct sigactio
     return result;
 }
 
-static sighandler_t set_handler(int signo, sighandler_t handler, long unused3, long unused4, long unused5,
-                                sighandler_t (*previous)(int, sighandler_t)) {
+static sighandler_t set_handler(int signo, sighandler_t handler, long unused3, long unused4,
+                                long unused5, sighandler_t (*previous)(int, sighandler_t)) {
     struct sigaction old = {.sa_handler = previous(signo, handler)};
     if (old.sa_handler != SIG_ERR) {
         signal_chain_hide(signo, &old);

@@ -50,6 +50,7 @@ if [ "$set_name" != build ]; then
     need linux-perf has perf
     need google-perftools has google-pprof
     need curl has curl
+    need time test -x /usr/bin/time
     need dwz has dwz
     need wget has wget
     need golang-go has go

@@ -91,6 +91,7 @@ large_cpp() {
 
 once venv "$here/requirements.txt" python_tools
 once readers "$here/pom.xml" jars readers
+go tool pprof -h >/dev/null 2>&1 || true # a recent Go compiles it at its first use
 once clients "$here/pom.xml" jars clients
 if [ "$1" != test ]; then
     once rocksdb "$here/pom.xml" jars rocksdb

@@ -3,8 +3,6 @@
 import json
 import re
 
-import pytest
-
 from support import jvm, stacks
 
 BY_TIME = "wall=1ms,offcpu=2ms,page-faults,context-switches"

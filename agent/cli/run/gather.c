@@ -17,13 +17,16 @@ static struct thread_names describe_thread(const struct intake *intake, uint32_t
     AUTO_BUFFER struct buffer name = {0};
     snprintf(path, sizeof path, "/proc/%d/task/%d/comm", thread->pid, thread->names.tid);
     if (!thread->has_ended && buffer_read_file(&name, path) && name.size > 0)
-        snprintf(thread->names.os_name, sizeof thread->names.os_name, "%.*s", (int)name.size - 1, name.data);
+        snprintf(thread->names.os_name, sizeof thread->names.os_name, "%.*s", (int)name.size - 1,
+                 name.data);
     struct thread_names names = thread->names;
-    names.os_name[sizeof names.os_name - 1] = names.runtime_name[sizeof names.runtime_name - 1] = '\0';
+    names.os_name[sizeof names.os_name - 1] = names.runtime_name[sizeof names.runtime_name - 1] =
+        '\0';
     return names;
 }
 
-bool gather_init(struct gather *gather, struct hub *hub, const struct options *options, struct profile *profile, struct error *error) {
+bool gather_init(struct gather *gather, struct hub *hub, const struct options *options,
+                 struct profile *profile, struct error *error) {
     struct intake *intake = &gather->intake;
     gather->hub = hub;
     intake->profile = profile;
@@ -32,7 +35,8 @@ bool gather_init(struct gather *gather, struct hub *hub, const struct options *o
     intake->start_ns = clock_ns(CLOCK_MONOTONIC);
     intake->memory_limit = options_profile_memory(options);
     profile->start_epoch_ns = clock_ns(CLOCK_REALTIME);
-    intake->frames = frame_names_create(profile, intake->store, shared_methods(hub->shared), hub_images(hub), NULL, &options->naming);
+    intake->frames = frame_names_create(profile, intake->store, shared_methods(hub->shared),
+                                        hub_images(hub), NULL, &options->naming);
     return intake->frames || error_set(error, "out of memory");
 }
 
@@ -103,9 +107,12 @@ void gather_finish(struct gather *gather, int64_t cpu_ns) {
     intake_refresh_names(&gather->intake, 0);
     hub_take_news(gather->hub, profile);
     char note[128];
-    snprintf(note, sizeof note, "%" PRIu64 " samples are lost, because their processes ended as they were queued", gather->torn_count);
+    snprintf(note, sizeof note,
+             "%" PRIu64 " samples are lost, because their processes ended as they were queued",
+             gather->torn_count);
     if (gather->torn_count > 0)
         profile_add_note(profile, note);
     if (gather->intake.is_full)
-        profile_add_note(profile, "the memory limit was reached, so later stacks are counted under [lost: ...]; raise --memlimit");
+        profile_add_note(profile, "the memory limit was reached, so later stacks are counted under "
+                                  "[lost: ...]; raise --memlimit");
 }

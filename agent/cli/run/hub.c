@@ -21,13 +21,17 @@ static bool make_token(char token[SHARED_TOKEN_SIZE]) {
     return true;
 }
 
-static bool make_block(struct hub *hub, const struct options *options, const char *text, struct error *error) {
+static bool make_block(struct hub *hub, const struct options *options, const char *text,
+                       struct error *error) {
     if (strlen(text) >= sizeof hub->shared->options)
-        return error_set(error, "the options are longer than %zu bytes", sizeof hub->shared->options - 1);
-    size_t size = sizeof(struct shared) + SHARED_METHODS_SIZE + store_size(options_table_memory(options));
+        return error_set(error, "the options are longer than %zu bytes",
+                         sizeof hub->shared->options - 1);
+    size_t size =
+        sizeof(struct shared) + SHARED_METHODS_SIZE + store_size(options_table_memory(options));
     hub->block_fd = (int)syscall(SYS_memfd_create, "straddle", 1 /* close on exec */);
     if (hub->block_fd < 0 || ftruncate(hub->block_fd, (off_t)size) != 0 ||
-        (hub->shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, hub->block_fd, 0)) == MAP_FAILED)
+        (hub->shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, hub->block_fd, 0)) ==
+            MAP_FAILED)
         return error_set(error, "cannot make the shared memory for samples: %s", strerror(errno));
     hub->shared->size = size;
     snprintf(hub->shared->options, sizeof hub->shared->options, "%s", text);
@@ -36,7 +40,8 @@ static bool make_block(struct hub *hub, const struct options *options, const cha
     return true;
 }
 
-bool hub_init(struct hub *hub, const struct options *options, const char *text, struct error *error) {
+bool hub_init(struct hub *hub, const struct options *options, const char *text,
+              struct error *error) {
     pthread_mutex_init(&hub->lock, NULL);
     if (!make_block(hub, options, text, error))
         return false;
@@ -48,7 +53,8 @@ bool hub_init(struct hub *hub, const struct options *options, const char *text, 
     snprintf(hub->setting, sizeof hub->setting, "straddle-%s %s", name, hub->token);
     socklen_t size = shared_address(&address, hub->setting, strcspn(hub->setting, " "));
     hub->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    return (hub->listener >= 0 && bind(hub->listener, (struct sockaddr *)&address, size) == 0 && listen(hub->listener, 1024) == 0) ||
+    return (hub->listener >= 0 && bind(hub->listener, (struct sockaddr *)&address, size) == 0 &&
+            listen(hub->listener, 1024) == 0) ||
            error_set(error, "cannot make the socket for the program: %s", strerror(errno));
 }
 
@@ -65,11 +71,13 @@ static void hold_file(struct image *image, int fd) {
 // The symbolizer checks the file against the stamp, so one that has been replaced gives no names.
 static uint32_t add_image(struct hub *hub, const struct shared_message *message, int fd) {
     uint32_t id = idmap_get(&hub->image_ids, message->identity);
-    if (id || hub->images.count + 1 >= REGISTRY_IMAGE_LIMIT || message->build_id.size > ELF_BUILD_ID_MAX)
+    if (id || hub->images.count + 1 >= REGISTRY_IMAGE_LIMIT ||
+        message->build_id.size > ELF_BUILD_ID_MAX)
         return id;
     struct module layout = message->layout;
     layout.bias = 0;
-    struct image *image = image_create(&(struct dl_phdr_info){.dlpi_name = message->text}, &layout, &message->build_id);
+    struct image *image = image_create(&(struct dl_phdr_info){.dlpi_name = message->text}, &layout,
+                                       &message->build_id);
     if (!image || !VEC_PUSH(&hub->images, image)) {
         free(image);
         return 0;
@@ -91,7 +99,8 @@ static void add_counters(struct hub *hub, const char *text, const char *end) {
     }
 }
 
-static uint32_t take_message(struct hub *hub, const struct shared_message *message, size_t text_size, int fd) {
+static uint32_t take_message(struct hub *hub, const struct shared_message *message,
+                             size_t text_size, int fd) {
     SCOPED_LOCK(&hub->lock);
     if (message->kind == SHARED_IMAGE)
         return add_image(hub, message, fd);
@@ -109,7 +118,8 @@ static void answer(struct hub *hub, int peer, struct shared_message *message) {
     setsockopt(peer, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){2}, sizeof(struct timeval));
     AUTO_CLOSE int fd = -1;
     ssize_t size = shared_receive(peer, message, sizeof *message - 1, &fd);
-    if (size <= (ssize_t)head_size || message->version != SHARED_VERSION || memcmp(message->token, hub->token, sizeof hub->token) != 0)
+    if (size <= (ssize_t)head_size || message->version != SHARED_VERSION ||
+        memcmp(message->token, hub->token, sizeof hub->token) != 0)
         return;
     ((char *)message)[size] = '\0';
     uint32_t reply = take_message(hub, message, (size_t)size - head_size, fd);
@@ -151,7 +161,9 @@ void hub_take_news(struct hub *hub, struct profile *profile) {
     VEC_EACH (note, &news->notes)
         profile_add_note(profile, profile_text(news, *note));
     VEC_EACH (gained, &news->counters.list) {
-        int64_t *counter = profile_counter(profile, profile_text(news, gained->group), profile_text(news, gained->subject), profile_text(news, gained->name));
+        int64_t *counter =
+            profile_counter(profile, profile_text(news, gained->group),
+                            profile_text(news, gained->subject), profile_text(news, gained->name));
         if (counter)
             *counter += gained->value;
     }

@@ -19,7 +19,8 @@ static struct store_event describe(const struct source_setup *setup,
                                    const struct event_request *request, const char *name,
                                    enum profile_unit unit) {
     return (struct store_event){.name = store_add_text(setup->collector->store, name, strlen(name)),
-                                .unit = unit, .is_aside = setup->is_aside,
+                                .unit = unit,
+                                .is_aside = setup->is_aside,
                                 .interval = request->interval,
                                 .order = (uint32_t)(request - setup->options->requests)};
 }
@@ -32,7 +33,8 @@ uint32_t source_add_event(const struct source_setup *setup, const struct event_r
     return store_add_event(store, event);
 }
 
-static uint32_t add_view(const struct source_setup *setup, struct store_event event, const char *view, bool is_first) {
+static uint32_t add_view(const struct source_setup *setup, struct store_event event,
+                         const char *view, bool is_first) {
     struct store *store = setup->collector->store;
     char name[64];
     snprintf(name, sizeof name, "%s:%s", store_text(store, event.name), view);
