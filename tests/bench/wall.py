@@ -39,7 +39,8 @@ with tempfile.TemporaryDirectory() as name:
         }
         print(
             f"CPU added {title}: Straddle {added['Straddle']:.1f} ms, async-profiler "
-            f"{added['async-profiler']:.1f} ms, ratio {added['Straddle'] / added['async-profiler']:.2f}"
+            f"{added['async-profiler']:.1f} ms, "
+            f"ratio {added['Straddle'] / added['async-profiler']:.2f}"
         )
 
     run = box.java("start,wall=1ms,file=out.txt", "Waits", "restless", 20000)

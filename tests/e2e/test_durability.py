@@ -110,7 +110,8 @@ def test_kill_9_at_random_moments(box, kills, longest):
         found = stacks.parse((box.folder / f"{number}.collapsed").read_text())
         other_loss.append(lifetime - stacks.total(found) * INTERVAL)
     print(
-        f"{len(torn)} torn; lost at most {max(jfr_loss):.2f} s of JFR, {max(other_loss):.2f} s of the rest"
+        f"{len(torn)} torn; lost at most {max(jfr_loss):.2f} s of JFR, "
+        f"{max(other_loss):.2f} s of the rest"
     )
     assert max(jfr_loss) <= 2
     assert max(other_loss) <= 10
@@ -167,7 +168,9 @@ mount -t tmpfs -o size=2m none disk
 "$@" &
 until grep -qs in_poll disk/out.collapsed; do sleep 0.05; done
 # What the agent frees meanwhile is taken too.
-while ! grep -qs 'cannot write.*out.jfr' log.txt; do cat /dev/zero >> disk/filler 2>/dev/null || sleep 0.05; done
+while ! grep -qs 'cannot write.*out.jfr' log.txt; do
+    cat /dev/zero >> disk/filler 2>/dev/null || sleep 0.05
+done
 kill $!
 wait $! || true
 ls -A disk > listing.txt

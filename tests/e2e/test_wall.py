@@ -1,4 +1,4 @@
-"""Wall-clock and off-CPU time, and perf events by name. The cases are in java-test/native/waits.c."""
+"""Wall-clock and off-CPU time, and perf events by name. See java-test/native/waits.c."""
 
 import json
 import re

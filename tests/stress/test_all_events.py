@@ -6,7 +6,8 @@ import re
 from support import jvm, stacks
 
 BY_TIME = "wall=1ms,offcpu=2ms,page-faults,context-switches"
-ALL = f"event=cpu,interval=1ms,{BY_TIME},lock,nativemem=64k,live,growth,nativelock,wakers,held,trace=plugin_run_threads,jni"
+NATIVE = "nativemem=64k,live,growth,nativelock,wakers,held,trace=plugin_run_threads"
+ALL = f"event=cpu,interval=1ms,{BY_TIME},lock,{NATIVE},jni"
 
 
 def test_all_events_together_leave_the_host_right(box, jdk):

@@ -60,7 +60,7 @@ static const char *const views[][3] = {
      "T.f;Java_f;jni_CallVoidMethod;jni_invoke;call_stub 1\n"},
     {"", "0T.f vresolve vload_class " CALL "0L.load", "T.f;resolve;load_class;L.load 1\n"},
     {"", "m[broken] vx " CALL "0T.f", "[broken];x;T.f 1\n"},
-    {"", "nwait dwoken cclone " CALL "0T.run", "wait;woken;T.run 1\n"},
+    {"", "nwait d[woken] cclone " CALL "0T.run", "wait;[woken];T.run 1\n"},
     {"", "cclone vgc_work", "clone;gc_work 1\n"},
     {"cstack=no", "0T.f nx m[broken] 0T.g ky,cclone vgc", "T.f;[broken];T.g 1\nclone;gc 1\n"},
     {"", "0T.f,1T.f,2T.f,iT.f", "T.f 4\n"},
