@@ -120,6 +120,10 @@ FRAME int64_t nap_in_two(void) {
     return total;
 }
 
+static int64_t start_again(void) {
+    return execl("/proc/self/exe", "server", "naps", NULL);
+}
+
 static int64_t use_a_library(void) {
 #ifdef CAN_LOAD
     void *library = dlopen("./libserver.so", RTLD_NOW);
@@ -133,9 +137,9 @@ FRAME int64_t serve(const char *request) {
     static const struct {
         const char *name;
         int64_t (*function)(void);
-    } requests[] = {{"query", query},       {"thread", use_a_thread},   {"child", have_a_child},
-                    {"execed", after_exec}, {"library", use_a_library}, {"naps", take_naps},
-                    {"twins", nap_in_two},  {"locks", hold_locks}};
+    } requests[] = {{"query", query},        {"thread", use_a_thread},   {"child", have_a_child},
+                    {"execed", after_exec},  {"library", use_a_library}, {"naps", take_naps},
+                    {"become", start_again}, {"twins", nap_in_two},      {"locks", hold_locks}};
     for (size_t i = 0; i < sizeof requests / sizeof *requests; i++)
         if (strcmp(request, requests[i].name) == 0)
             return requests[i].function();

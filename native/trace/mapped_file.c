@@ -1,7 +1,9 @@
 #include "native/trace/mapped_file.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "native/base/buffer.h"
@@ -37,5 +39,14 @@ bool mapped_file_find(struct mapped_file *file, uintptr_t address) {
         snprintf(file->path, sizeof file->path, "%.*s", (int)strcspn(rest, "\n"), rest);
         return identify(file) && file->inode == inode;
     }
+    return false;
+}
+
+bool mapped_file_open(const struct mapped_file *file, struct elf_file *elf) {
+    AUTO_CLOSE int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (elf_file_map(elf, fd) &&
+        mmap((void *)elf->data, elf->size, PROT_READ, MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED)
+        return true;
+    elf_file_close(elf);
     return false;
 }

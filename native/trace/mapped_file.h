@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "native/base/util.h"
+#include "native/modules/elf_file.h"
 
 struct mapped_file {
     char path[PATH_MAX]; // good while the mapping stays
@@ -13,3 +13,7 @@ struct mapped_file {
 };
 
 bool mapped_file_find(struct mapped_file *file, uintptr_t address);
+
+// Maps it so that its code is as on disk. The kernel puts the breakpoints of uprobes into every
+// private mapping of a file, and those of another tracer or an earlier recording may be there.
+bool mapped_file_open(const struct mapped_file *file, struct elf_file *elf);

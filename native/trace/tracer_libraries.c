@@ -206,7 +206,7 @@ static void take_image(struct tracer *tracer, const struct dl_phdr_info *info, s
     CLEANUP(elf_file_close) struct elf_file file = {0};
     struct probing probing = {tracer, library, image, mapped.path,
                               (struct site_file){&file, true, NULL, info->dlpi_addr}};
-    if (library->inode && elf_file_open(&file, mapped.path))
+    if (library->inode && mapped_file_open(&mapped, &file))
         probe_functions(&probing);
     else if (may_probe)
         note_refusal(&probing,

@@ -193,6 +193,15 @@ def test_pair_is_timed_under_run(box, program):
     assert "no function that can be probed fits 'absent'" in result.stderr
 
 
+def test_agent_decodes_a_function_that_has_probes_already(box):
+    """Probes stay across exec, so the outer command's are there when the last agent starts."""
+    jvm.require_root()
+    inner = [box.build / "bin/straddle", "run", "--trace", "nap", "-f", "out.collapsed", "--"]
+    outer = ["run", "--outside", "--trace", "nap", "-f", "outer.txt", "--"]
+    result = box.straddle(*outer, *inner, box.workloads / "server", "query", "become", status=7)
+    assert count(result.stacks, "nap") == 10
+
+
 def test_pair_without_privileges_says_what_it_needs(box):
     identity = AS_USER if os.geteuid() == 0 else {}
     assert (
