@@ -10,10 +10,10 @@
 // The open ones, for a fork handler, which takes no argument. There is room for more than a process
 // may have on itself.
 static struct {
-    atomic_bool is_taken;
     _Atomic uint64_t id; // written last, and 0 before the place is given up
     atomic_int fd;
     atomic_bool is_perf;
+    atomic_bool is_taken;
 } open_handles[512];
 
 static uint64_t id_of(int fd, bool is_perf) {

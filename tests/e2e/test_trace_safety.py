@@ -21,10 +21,11 @@ def calls(run, function):
 
 def test_parks_survive_restarts_with_a_thunk_round_the_hook(box):
     classes = f"{box.workloads}/classes:{box.build}/jar/straddle.jar"
-    options = ["lock,trace=*.park", "lock,trace=*.park", "lock"]
-    run = box.java("", "-cp", classes, "ParkRestarts", *options, timeout=60)
+    # Only at the JVM's start does the hook come after the tracer, and so get a thunk.
+    arguments = ["-cp", classes, "ParkRestarts", "lock", "lock"]
+    run = box.java("start,lock,trace=*.park", *arguments, timeout=60)
     assert run.stdout.split() == ["true"] * 3
-    assert "would not bind" not in run.stderr
+    assert "would not bind" not in run.stderr and "matched nothing" not in run.stderr
 
 
 def test_a_plugin_stays_loaded_while_another_imports_from_it(box):
