@@ -1,5 +1,6 @@
 #include "agent/profile/merge.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "agent/profile/import.h"
@@ -10,8 +11,9 @@ struct merger {
     struct import import;
     const struct merge_options *options;
     int64_t offset_ns;
-    uint32_t *events; // these three by the id in `from`, and 0 for what is left out
+    uint32_t *events; // these four by the id in `from`, and 0 for what is left out
     uint32_t *threads;
+    uint32_t *labels;
     struct profile_total *totals;
 };
 
@@ -84,7 +86,34 @@ static uint32_t merge_event(struct merger *merger, uint32_t id) {
     return copy;
 }
 
+static uint32_t pool_of(struct profile *to, const char *name) {
+    // Spark renames a thread for each task.
+    const char *task = strstr(name, " for task ");
+    AUTO_BUFFER struct buffer pattern = {0};
+    while (*name && name != task) {
+        // Those of G1 and C2 are no serial numbers.
+        bool is_in_word = pattern.size > 0 && isupper((unsigned char)name[-1]);
+        size_t digits = is_in_word ? 0 : strspn(name, "0123456789");
+        buffer_add_byte(&pattern, digits ? '*' : *name);
+        name += MAX(digits, 1U);
+    }
+    uint32_t text = profile_add_text(to, buffer_text(&pattern));
+    for (uint32_t id = 1; id <= to->threads.count; id++)
+        if (profile_thread(to, id)->os_name == text && profile_thread(to, id)->tid == 0)
+            return id;
+    return profile_add_thread(to, (struct profile_thread){.os_name = text});
+}
+
 static uint32_t merge_thread(struct merger *merger, uint32_t id) {
+    if (!merger->threads[id] && merger->options->pools_threads) {
+        const struct profile *from = merger->import.from;
+        const struct profile_thread *thread = profile_thread(from, id);
+        // A native thread that attaches without a name is `Thread-7` to Java.
+        const char *name = profile_text(from, thread->java_name);
+        bool is_unnamed = !*name || (thread->os_name && strncmp(name, "Thread-", 7) == 0);
+        merger->threads[id] =
+            pool_of(merger->import.to, is_unnamed ? profile_text(from, thread->os_name) : name);
+    }
     if (!merger->threads[id]) {
         struct profile_thread thread = *profile_thread(merger->import.from, id);
         thread.os_name = import_text(&merger->import, thread.os_name);
@@ -102,14 +131,34 @@ static uint32_t with_label(struct profile *to, uint32_t labels, const char *key,
     return profile_set_label(to, labels, key_id, profile_add_text(to, value));
 }
 
+// What is left out or replaced takes no room in `to`.
+static bool is_dropped(const struct merge_options *options, const char *key) {
+    for (size_t i = 0; i < ARRAY_LEN(options->dropped_labels); i++)
+        if (options->dropped_labels[i] && strcmp(options->dropped_labels[i], key) == 0)
+            return true;
+    for (size_t i = 0; i < ARRAY_LEN(options->labels); i++)
+        if (options->labels[i][0] && options->labels[i][1] &&
+            strcmp(options->labels[i][0], key) == 0)
+            return true;
+    return false;
+}
+
 static uint32_t merge_labels(struct merger *merger, uint32_t id) {
     const struct merge_options *options = merger->options;
     struct profile *to = merger->import.to;
-    uint32_t labels =
-        import_labels(&merger->import, id, with_label(to, 0, "process", options->process));
+    const struct profile *from = merger->import.from;
+    if (merger->labels[id])
+        return merger->labels[id];
+    uint32_t labels = with_label(to, 0, "process", options->process);
+    for (uint32_t at = id; at; at = profile_label(from, at)->parent) {
+        const char *key = profile_text(from, profile_label(from, at)->key);
+        if (!is_dropped(options, key))
+            labels =
+                with_label(to, labels, key, profile_text(from, profile_label(from, at)->value));
+    }
     for (size_t i = 0; i < ARRAY_LEN(options->labels); i++)
         labels = with_label(to, labels, options->labels[i][0], options->labels[i][1]);
-    return labels;
+    return merger->labels[id] = labels;
 }
 
 static void choose_totals(struct merger *merger) {
@@ -179,7 +228,8 @@ void merge_add(struct profile *to, const struct profile *from,
     AUTO_FREE uint32_t *events = calloc(from->events.count + 1, sizeof *events);
     AUTO_FREE uint32_t *threads = calloc(from->threads.count + 1, sizeof *threads);
     AUTO_FREE struct profile_total *totals = calloc(from->totals.list.count + 1, sizeof *totals);
-    if (!events || !threads || !totals || profile_is_damaged(from)) {
+    AUTO_FREE uint32_t *labels = calloc(from->labels.list.count + 1, sizeof *labels);
+    if (!events || !threads || !labels || !totals || profile_is_damaged(from)) {
         to->out_of_memory = true;
         return;
     }
@@ -188,6 +238,7 @@ void merge_add(struct profile *to, const struct profile *from,
                             0,
                             events,
                             threads,
+                            labels,
                             totals};
     merge_header(&merger);
     merge_counters(&merger);

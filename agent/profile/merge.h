@@ -7,8 +7,10 @@ struct merge_options {
     bool follows_clock; // samples keep their time of day; otherwise each profile starts at 0
     bool drops_places;  // as in struct import
     bool normalizes;
-    const char *process;      // the label `process` of samples that have none
-    const char *labels[2][2]; // keys and values to set on every sample
+    const char *process;           // the label `process` of samples that have none
+    const char *labels[2][2];      // keys and values to set on every sample
+    const char *dropped_labels[2]; // keys
+    bool pools_threads; // those whose names differ only in their numbers become one, without an id
 
     const struct view_options *filter; // only what it shows, and only its event if it names one
     const uint32_t *stacks;            // by stack of `from`: another of its stacks to take; or NULL

@@ -132,8 +132,14 @@ uint32_t collector_add_kernel(struct collector *collector, uint32_t stack, uint6
 
 struct raw_sample collector_sample(const struct collector *collector, uint32_t thread,
                                    uint32_t event, uint32_t stack, uint32_t count, int64_t weight) {
-    return (struct raw_sample){clock_ns(CLOCK_MONOTONIC),          thread, stack, count, event,
-                               collector->threads->labels[thread], weight};
+    uint32_t labels = collector->threads->labels[thread];
+    return (struct raw_sample){clock_ns(CLOCK_MONOTONIC),
+                               thread,
+                               stack,
+                               count,
+                               event,
+                               labels ? labels : collector->default_labels,
+                               weight};
 }
 
 static void translate(const struct relay *relay, struct store *store, struct raw_sample *sample) {

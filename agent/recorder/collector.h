@@ -16,10 +16,11 @@ struct collector {
     int signo;
     struct store *store;
     size_t store_size;
-    struct relay *relay; // under `straddle run`, whose store it then is; else NULL
+    struct relay *relay;         // under `straddle run`, whose store it then is; else NULL
     _Atomic uint64_t stalled_at; // where the queue stood when a wait for it was in vain, plus one
     struct thread_table *threads;
-    struct wakeup *wakeup; // set when the recorder should not wait for its next round
+    _Atomic uint32_t default_labels; // of the threads that have none
+    struct wakeup *wakeup;           // set when the recorder should not wait for its next round
     struct scratch scratch;
     struct walk_comparison comparison;
     struct unwind_cache cache;

@@ -1,9 +1,11 @@
 // The natives of straddle.Straddle and of async-profiler's Java API, on top of the C API.
+#include <errno.h>
 #include <string.h>
 
 #include "agent/hotspot/java_calls.h"
 #include "agent/recorder/first_copy.h"
 #include "agent/recorder/session.h"
+#include "agent/recorder/thread_labels.h"
 #include "include/straddle.h"
 
 #define BAD_ARGUMENT "java/lang/IllegalArgumentException"
@@ -86,6 +88,28 @@ static void JNICALL clear_labels(JNIEnv *env, jclass class) {
     straddle_clear_labels();
 }
 
+// `pairs` has keys and values in turn.
+static void JNICALL share_labels(JNIEnv *env, jclass class, jboolean are_workers,
+                                 jobjectArray pairs) {
+    AUTO_BUFFER struct buffer texts = {0};
+    for (jsize i = 0; i < (*env)->GetArrayLength(env, pairs) / 2 * 2; i++) {
+        AUTO_BUFFER struct buffer text = {0};
+        jstring string = (*env)->GetObjectArrayElement(env, pairs, i);
+        if (!read_text(env, string, &text))
+            return;
+        (*env)->DeleteLocalRef(env, string);
+        buffer_add(&texts, buffer_text(&text), text.size + 1);
+    }
+    int cause = thread_labels_share(are_workers, &texts);
+    struct error error;
+    error_set(&error, "there may be %d labels, each with a key, of up to %d bytes a key or value",
+              THREAD_LABEL_LIMIT, THREAD_LABEL_TEXT_LIMIT);
+    if (cause == ENOMEM)
+        java_throw(env, "java/lang/IllegalStateException", "out of memory for the labels");
+    else if (cause != 0)
+        java_throw(env, BAD_ARGUMENT, error.message);
+}
+
 // Binds those of the natives that `class` declares. The jar's bridge calls this too.
 JNIEXPORT void straddle_bind_natives(JNIEnv *env, jclass class) {
     static const JNINativeMethod natives[] = {
@@ -98,6 +122,7 @@ JNIEXPORT void straddle_bind_natives(JNIEnv *env, jclass class) {
         {"filterThread0", "(Ljava/lang/Thread;Z)V", Java_one_profiler_AsyncProfiler_filterThread0},
         {"setStraddleLabel", "(Ljava/lang/String;Ljava/lang/String;)V", set_label},
         {"clearStraddleLabels", "()V", clear_labels},
+        {"shareStraddleLabels", "(Z[Ljava/lang/String;)V", share_labels},
     };
     FORWARD_TO_FIRST_COPY(straddle_bind_natives, env, class);
     for (size_t i = 0; class && i < ARRAY_LEN(natives); i++)

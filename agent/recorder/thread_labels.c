@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "agent/samples/workers.h"
 #include "native/base/own_thread.h"
 
 struct labelled_thread {
@@ -19,26 +20,43 @@ static struct {
     bool has_key;
     pthread_key_t key;
     struct labelled_thread *threads;
+    struct buffer of_process; // as a thread's texts
+    struct buffer of_workers;
     struct collector *collector;
+    uint32_t process_set; // in the collector's store
 } labels = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_ONCE_INIT};
 
 static const char *after(const char *text) {
     return text + strlen(text) + 1;
 }
 
-static void deliver(const struct labelled_thread *thread) {
-    if (!labels.collector)
-        return;
+static uint32_t store_set(uint32_t set, const struct buffer *texts) {
     struct store *store = labels.collector->store;
-    uint32_t set = 0;
-    for (size_t at = 0; at < thread->texts.size;) {
-        const char *key = thread->texts.data + at;
+    for (size_t at = 0; at < texts->size;) {
+        const char *key = texts->data + at;
         const char *value = after(key);
         set = store_add_label(store, set, store_add_text(store, key, strlen(key)),
                               store_add_text(store, value, strlen(value)));
-        at = (size_t)(after(value) - thread->texts.data);
+        at = (size_t)(after(value) - texts->data);
     }
-    thread_table_set_labels(labels.collector->threads, thread->tid, set);
+    return set;
+}
+
+static void deliver(const struct labelled_thread *thread) {
+    if (labels.collector)
+        thread_table_set_labels(labels.collector->threads, thread->tid,
+                                thread->texts.size ? store_set(labels.process_set, &thread->texts)
+                                                   : 0);
+}
+
+static void deliver_shared(bool to_each_thread) {
+    if (!labels.collector)
+        return;
+    labels.process_set = store_set(0, &labels.of_process);
+    labels.collector->default_labels = store_set(labels.process_set, &labels.of_workers);
+    for (const struct labelled_thread *thread = labels.threads; thread && to_each_thread;
+         thread = thread->next)
+        deliver(thread);
 }
 
 static void forget_thread(void *argument) {
@@ -90,11 +108,18 @@ static void replace(struct labelled_thread *thread, struct buffer *texts) {
     deliver(thread);
 }
 
-int thread_labels_set(const char *key, const char *value) {
-    if (!key || !*key)
+static int check(const char *key, const char *value) {
+    if (!key || !*key || *key == WORKERS_KEY_PREFIX)
         return EINVAL;
-    if (strlen(key) > THREAD_LABEL_TEXT_LIMIT || (value && strlen(value) > THREAD_LABEL_TEXT_LIMIT))
-        return E2BIG;
+    return strlen(key) > THREAD_LABEL_TEXT_LIMIT ||
+                   (value && strlen(value) > THREAD_LABEL_TEXT_LIMIT)
+               ? E2BIG
+               : 0;
+}
+
+int thread_labels_set(const char *key, const char *value) {
+    if (check(key, value) != 0)
+        return check(key, value);
     SCOPED_OWN_THREAD;
     struct labelled_thread *thread = own_entry();
     if (!thread)
@@ -129,10 +154,37 @@ void thread_labels_clear(void) {
         replace(thread, &none);
 }
 
+int thread_labels_share(bool are_workers, const struct buffer *texts) {
+    SCOPED_OWN_THREAD;
+    AUTO_BUFFER struct buffer copy = {.failed = texts->failed};
+    size_t count = 0;
+    for (size_t at = 0, size; !copy.failed && at < texts->size; at += size) {
+        const char *key = texts->data + at;
+        size = (size_t)(after(after(key)) - key);
+        int cause = ++count > THREAD_LABEL_LIMIT ? E2BIG : check(key, after(key));
+        if (cause != 0)
+            return cause;
+        if (!*after(key))
+            continue;
+        if (are_workers)
+            buffer_add_byte(&copy, WORKERS_KEY_PREFIX);
+        buffer_add(&copy, key, size);
+    }
+    if (copy.failed)
+        return ENOMEM;
+    pthread_once(&labels.once, make_key);
+    SCOPED_LOCK(&labels.lock);
+    struct buffer *shared = are_workers ? &labels.of_workers : &labels.of_process;
+    struct buffer old = *shared;
+    *shared = copy;
+    copy = old;
+    deliver_shared(!are_workers);
+    return 0;
+}
+
 void thread_labels_deliver(struct collector *collector) {
     pthread_once(&labels.once, make_key);
     SCOPED_LOCK(&labels.lock);
     labels.collector = collector;
-    for (const struct labelled_thread *thread = labels.threads; thread; thread = thread->next)
-        deliver(thread);
+    deliver_shared(true);
 }

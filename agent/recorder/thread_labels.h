@@ -14,5 +14,10 @@ enum {
 int thread_labels_set(const char *key, const char *value);
 void thread_labels_clear(void);
 
+// Replaces the labels that all threads have under their own, or with `are_workers` those of the
+// threads that native code started and that have none of their own. `texts` has keys and values in
+// turn, each with its terminator. The result is as above.
+int thread_labels_share(bool are_workers, const struct buffer *texts);
+
 // From now on labels go to this collector, which gets the present ones at once. NULL for none.
 void thread_labels_deliver(struct collector *collector);

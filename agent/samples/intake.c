@@ -30,6 +30,7 @@ void intake_deinit(struct intake *intake) {
     lock_names_deinit(&intake->locks);
     stack_names_deinit(&intake->stacks);
     idmap_deinit(&intake->label_ids);
+    workers_deinit(&intake->workers);
     VEC_DEINIT(&intake->thread_ids);
     VEC_DEINIT(&intake->gone);
     VEC_DEINIT(&intake->waiting);
@@ -71,18 +72,22 @@ static uint32_t text_of(struct intake *intake, uint32_t text) {
     return profile_add_text(intake->profile, store_text(intake->store, text));
 }
 
-static uint32_t labels_of(struct intake *intake, uint32_t stored) {
-    uint32_t labels = stored ? idmap_get(&intake->label_ids, stored) : 0;
+static uint32_t labels_of(struct intake *intake, uint32_t stored, bool is_worker) {
+    uint32_t labels = stored ? idmap_get(&intake->label_ids, idmap_pair(is_worker, stored)) : 0;
     if (labels || !stored || intake->is_full)
         return labels;
     for (uint32_t id = stored; id; id = store_label(intake->store, id)->parent) {
         const struct store_label *label = store_label(intake->store, id);
-        uint32_t key = text_of(intake, label->key);
-        if (!profile_find_label(intake->profile, labels, store_text(intake->store, label->key)))
+        const char *name = store_text(intake->store, label->key);
+        if (*name == WORKERS_KEY_PREFIX && !is_worker)
+            continue;
+        name += *name == WORKERS_KEY_PREFIX;
+        uint32_t key = profile_add_text(intake->profile, name);
+        if (!profile_find_label(intake->profile, labels, name))
             labels = profile_set_label(intake->profile, labels, key, text_of(intake, label->value));
     }
     if (labels)
-        idmap_put(&intake->label_ids, stored, labels);
+        idmap_put(&intake->label_ids, idmap_pair(is_worker, stored), labels);
     return labels;
 }
 
@@ -133,12 +138,15 @@ static void add_sample(struct intake *intake, const struct raw_sample *raw, bool
     struct profile_sample sample = {.time_ns = MAX(raw->time_ns - intake->start_ns, 0),
                                     .event = event_of(intake, raw->event),
                                     .thread = raw->thread,
-                                    .labels = labels_of(intake, raw->labels),
                                     .stack = stack_names_get(&intake->stacks, raw->stack, is_final),
                                     .count = raw->count,
                                     .weight = raw->weight,
                                     .address = raw->address,
                                     .size = raw->size};
+    if (raw->labels)
+        sample.labels = labels_of(
+            intake, raw->labels,
+            workers_include(&intake->workers, intake->profile, sample.thread, sample.stack));
     uint32_t lock_waits = intake->store->events[raw->event].event.lock_waits;
     if (lock_waits)
         lock_names_finish(&intake->locks, intake->profile, &sample, event_of(intake, lock_waits));

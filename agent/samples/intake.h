@@ -5,9 +5,11 @@
 #include "agent/samples/live.h"
 #include "agent/samples/lock_names.h"
 #include "agent/samples/stack_names.h"
+#include "agent/samples/workers.h"
 #include "native/events/thread_table.h"
 
-// The events that are aside reach the profile's `intercept` with this added to their id in the store.
+// The events that are aside reach the profile's `intercept` with this added to their id in the
+// store.
 enum {
     INTAKE_ASIDE = 1 << 24
 };
@@ -38,6 +40,7 @@ struct intake {
         struct live *live;
     } events[STORE_EVENT_LIMIT];
     struct idmap label_ids;
+    struct workers workers;
     VEC(uint32_t) thread_ids; // the profile's, by index in `threads`; 0 until it has a sample
     thread_list gone;
     VEC(struct waiting_sample) waiting;

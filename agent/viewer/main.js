@@ -10,6 +10,7 @@ import { JniView } from "./jni.js";
 import { LatencyView } from "./latency.js";
 import { Scene } from "./scene.js";
 import { Selectors } from "./selectors.js";
+import { StageView } from "./stages.js";
 import { State } from "./state.js";
 import { Timeline } from "./timeline.js";
 
@@ -24,6 +25,7 @@ const views = new Map();
 views.set("flame", new Flame(pageScene)).set("tree", new CallTree(pageScene)).set("functions", new FunctionTable(pageScene));
 if (pageProfile.data.jni) views.set("jni", new JniView(pageState, pageProfile.data.jni));
 if (latency.histograms.size > 0) views.set("latency", latency);
+if (pageProfile.labelSets.some((set) => set.has("stage"))) views.set("stages", new StageView(pageScene));
 
 const search = /** @type {HTMLInputElement} */ (element("search"));
 const help = /** @type {HTMLDialogElement} */ (element("help"));

@@ -1,7 +1,7 @@
 # In the order in which they use each other.
 VIEWER_MODULES := $(addprefix agent/viewer/,$(addsuffix .js,kinds names units dom data state shape \
 	selection roots tree diff stats scene flame grid cells calltree functions details timeline jni latency \
-	header selectors main))
+	stages header selectors main))
 
 # Joined into one module, which needs no tool but sed.
 $(BUILD)/viewer.js: $(VIEWER_MODULES)

@@ -58,5 +58,21 @@
         </dependency>
       </dependencies>
     </profile>
+    <profile>
+      <id>comet</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.datafusion</groupId>
+          <artifactId>comet-spark-spark4.1_2.13</artifactId>
+          <version>1.2.0</version>
+          <exclusions>
+            <exclusion>
+              <groupId>*</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+      </dependencies>
+    </profile>
   </profiles>
 </project>

@@ -62,8 +62,9 @@ jdk() {
     exit 1
 }
 
+# spark NAME VERSION
 spark() {
-    compgen -G "$tools/spark/conda-meta/pyspark-4.1*" >/dev/null || conda_create spark --no-deps pyspark=4.1
+    compgen -G "$tools/$1/conda-meta/pyspark-$2*" >/dev/null || conda_create "$1" --no-deps "pyspark=$2"
 }
 
 # Large libraries with debug info: Arrow in Rust, and Debian's libjvm in C++.
@@ -95,7 +96,7 @@ go tool pprof -h >/dev/null 2>&1 || true # a recent Go compiles it at its first 
 once clients "$here/pom.xml" jars clients
 if [ "$1" != test ]; then
     once rocksdb "$here/pom.xml" jars rocksdb
-    spark
+    spark spark 4.1
 fi
 if [ "$1" = full ] || [ "$1" = large ]; then
     for version in 8 11 17 21 25; do jdk "$version"; done
@@ -104,6 +105,8 @@ if [ "$1" = large ]; then
     once large_rust "$here/large_rust/Cargo.toml" large_rust
     large_cpp
     once criterion "$here/criterion/Cargo.toml" criterion
+    spark spark3 3.5
+    once comet "$here/pom.xml" jars comet
 fi
 if [ "$1" = lint ]; then
     jdk 25

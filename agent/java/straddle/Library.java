@@ -40,9 +40,8 @@ final class Library {
     private static synchronized void load() {
         if (isBound)
             return;
-        String base = System.getProperty("straddle.tmpdir", System.getProperty("java.io.tmpdir"));
         try {
-            Path scratch = Files.createTempDirectory(Paths.get(base).toAbsolutePath(), "straddle-");
+            Path scratch = newScratch();
             try {
                 loadThrough(scratch);
             } finally {
@@ -51,11 +50,28 @@ final class Library {
             }
         } catch (IOException | UnsatisfiedLinkError e) {
             throw new IllegalStateException(
-                "cannot load Straddle through " + base + ": " + e +
+                "cannot load Straddle through " + base() + ": " + e +
                     "; -Dstraddle.tmpdir= names another folder, which must allow programs to run",
                 e);
         }
         isBound = true;
+    }
+
+    static Path command() throws IOException {
+        Path scratch = newScratch();
+        try {
+            return unpack(scratch).resolveSibling(HELPER);
+        } finally {
+            scratch.toFile().delete();
+        }
+    }
+
+    private static String base() {
+        return System.getProperty("straddle.tmpdir", System.getProperty("java.io.tmpdir"));
+    }
+
+    private static Path newScratch() throws IOException {
+        return Files.createTempDirectory(Paths.get(base()).toAbsolutePath(), "straddle-");
     }
 
     @SuppressWarnings("restricted")

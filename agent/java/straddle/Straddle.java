@@ -2,7 +2,10 @@ package straddle;
 
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 
@@ -127,6 +130,31 @@ public final class Straddle {
         LABELS.remove();
     }
 
+    /** Replaces the labels of all samples of the process. A thread's own go on top of them. */
+    public static void setProcessLabels(Map<String, String> labels) {
+        share(false, labels);
+    }
+
+    /**
+     * Replaces the labels of the threads that native code started, such as a tokio pool, while they
+     * have none of their own.
+     */
+    public static void setWorkerLabels(Map<String, String> labels) {
+        share(true, labels);
+    }
+
+    private static void share(boolean areWorkers, Map<String, String> labels) {
+        List<String> pairs = new ArrayList<>();
+        labels.forEach((key, value) -> Collections.addAll(pairs, key, value));
+        Library.require();
+        shareStraddleLabels(areWorkers, pairs.toArray(new String[0]));
+    }
+
+    /** Unpacks the {@code straddle} command that the jar carries, and returns its path. */
+    public static Path command() throws IOException {
+        return Library.command();
+    }
+
     /**
      * Adds a running platform thread to those that the {@code filter} option lets through, or takes
      * it out, until the next start.
@@ -160,4 +188,5 @@ public final class Straddle {
     private static native void filterThread0(Thread thread, boolean isIncluded);
     private static native void setStraddleLabel(String key, String value);
     private static native void clearStraddleLabels();
+    private static native void shareStraddleLabels(boolean areWorkers, String[] pairs);
 }
