@@ -5,7 +5,7 @@
 enum origin {
     ORIGIN_UNKNOWN,
     ORIGIN_NATIVE,
-    ORIGIN_OTHER
+    ORIGIN_JVM
 };
 
 void workers_deinit(struct workers *workers) {
@@ -24,13 +24,12 @@ static enum origin origin_of(const struct profile *profile, uint32_t stack) {
         is_system = module && module->is_system;
         if (is_system)
             continue;
-        if (!module || frame->kind == FRAME_KERNEL)
+        // Any thread passes through our hook as it starts.
+        if (!module || frame->kind == FRAME_KERNEL ||
+            strncmp(profile_text(profile, module->name), "libstraddle", 11) == 0)
             origin = ORIGIN_UNKNOWN;
-        else if (module->is_jvm || frame->kind == FRAME_JVM ||
-                 strncmp(profile_text(profile, module->name), "libstraddle", 11) == 0)
-            origin = ORIGIN_OTHER;
         else
-            origin = ORIGIN_NATIVE;
+            origin = module->is_jvm || frame->kind == FRAME_JVM ? ORIGIN_JVM : ORIGIN_NATIVE;
     }
     return is_system ? origin : ORIGIN_UNKNOWN;
 }
@@ -39,7 +38,8 @@ bool workers_include(struct workers *workers, const struct profile *profile, uin
                      uint32_t stack) {
     if (!VEC_RESERVE(&workers->origins, (size_t)thread + 1))
         return false;
-    if (workers->origins.items[thread] == ORIGIN_UNKNOWN)
-        workers->origins.items[thread] = (uint8_t)origin_of(profile, stack);
+    enum origin origin = origin_of(profile, stack);
+    if (origin != ORIGIN_UNKNOWN)
+        workers->origins.items[thread] = (uint8_t)origin;
     return workers->origins.items[thread] == ORIGIN_NATIVE;
 }

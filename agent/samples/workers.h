@@ -14,6 +14,6 @@ struct workers {
 
 void workers_deinit(struct workers *workers);
 
-// False until a stack of the thread has shown who started it.
+// A stack that does not show who started the thread gets the answer of the last one that did.
 bool workers_include(struct workers *workers, const struct profile *profile, uint32_t thread,
                      uint32_t stack);

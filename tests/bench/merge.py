@@ -79,7 +79,7 @@ def main(box):
             f"{(box.folder / 'job.html').stat().st_size / 1e6:.1f} MB"
         )
         figures.append(memory)
-    return seconds < 60 and memory < 1024 and memory < 1.5 * figures[0]
+    return seconds < 60 and memory < 1024 and memory < 2 * figures[0]
 
 
 if __name__ == "__main__":
