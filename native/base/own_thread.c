@@ -39,7 +39,6 @@ static void *run(void *argument) {
     struct start start = *(struct start *)argument;
     free(argument);
     pthread_setname_np(pthread_self(), start.name);
-    own_thread_count++;
     start.function(start.argument);
     own_thread_count--;
     return NULL;
@@ -58,7 +57,9 @@ bool own_thread_start(pthread_t *thread, const char *name, int signo, void (*fun
     sigdelset(&blocked, SIGBUS);
     sigdelset(&blocked, signo);
     pthread_sigmask(SIG_SETMASK, &blocked, &own);
+    own_thread_count++;
     int cause = pthread_create(thread, NULL, run, start);
+    own_thread_count -= cause != 0;
     if (cause == 0)
         pthread_setname_np(*thread, name); // it may not have run yet
     pthread_sigmask(SIG_SETMASK, &own, NULL);

@@ -96,6 +96,15 @@ def test_daemon_gets_its_descriptors_and_is_still_sampled(box, flags):
     assert burned == pytest.approx(200, abs=40)
 
 
+@pytest.mark.parametrize(
+    "change", ["setpriv --reuid=65534 --regid=65534 --clear-groups", "unshare --user"]
+)
+def test_calls_that_need_a_single_thread_work_beside_ours(box, change):
+    jvm.require_root()
+    result = run(box, "--wall 5ms", *change.split(), box.workloads / "family", "execed")
+    assert stacks.containing(result.stacks, "after_exec")
+
+
 def test_programs_own_signal_still_ends_its_read(box):
     assert family(box, "-i 1ms", "read", timeout=60).stdout == "1\n"
 

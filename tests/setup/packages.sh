@@ -17,6 +17,7 @@ has_jdk() {
 }
 has_library() { [ "$($compiler -print-file-name="$1")" != "$1" ]; }
 has_clang_file() { [ -e "$(clang-14 -print-runtime-dir 2>/dev/null)/$1" ]; }
+has_postgresql() { compgen -G '/usr/lib/postgresql/*/bin/pgbench' >/dev/null; }
 has_venv() { python3 -c 'import ensurepip, venv' 2>/dev/null; }
 has_browser() { has chromium || has chromium-browser || has google-chrome; }
 has_font() { [ -n "$(fc-list 2>/dev/null)" ]; }
@@ -50,6 +51,9 @@ if [ "$set_name" != build ]; then
     need linux-perf has perf
     need google-perftools has google-pprof
     need curl has curl
+    need postgresql has_postgresql
+    need iproute2 has ip
+    need procps has ps
     need time test -x /usr/bin/time
     need dwz has dwz
     need wget has wget

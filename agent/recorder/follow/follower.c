@@ -13,6 +13,7 @@
 #include "native/hooks/fork_hook.h"
 #include "native/hooks/handler_hook.h"
 #include "native/hooks/imports.h"
+#include "native/hooks/solo_hook.h"
 #include "native/modules/loader_lock.h"
 
 #define ROUND_NS (100 * NS_PER_MS)
@@ -25,6 +26,7 @@ static struct {
     size_t notes_sent;
     struct pipeline *pipeline;
     struct wakeup wakeup;
+    struct wakeup tender_wakeup;
     bool has_tender;
     atomic_bool takes_signal;
 } follower;
@@ -68,11 +70,12 @@ static bool tend(bool thorough) {
 }
 
 static void run_tender(void *unused) {
-    for (unsigned round = 1; usleep(ROUND_NS / NS_PER_US), tend(round % 10 == 0); round++) {
+    for (unsigned round = 1; wakeup_wait(&follower.tender_wakeup, ROUND_NS), tend(round % 10 == 0);
+         round++) {
     }
 }
 
-static void start(void) {
+static void start(enum log_level failure_level) {
     struct event_options *events = &follower.options.events;
     follower.options = follower.asked;
     events->count = 0;
@@ -93,7 +96,7 @@ static void start(void) {
              own_thread_start(&tender, "straddle", (int)events->signo, run_tender, NULL, &error)))
         pthread_detach(tender);
     if (!is_well)
-        uplink_send_note(LOG_ERROR, error.message);
+        uplink_send_note(failure_level, error.message);
     uplink_send_news(&follower.news, &follower.notes_sent);
 }
 
@@ -101,7 +104,7 @@ void follower_take_jvm(void) {
     if (!session.host.relay)
         return;
     halt();
-    start();
+    start(LOG_ERROR);
 }
 
 // A handler of the host's may call `exit`, wherever its thread was.
@@ -132,6 +135,33 @@ static void on_library(const struct dl_phdr_info *info) {
 static void on_handler_changed(int signo) {
     if (follower.takes_signal && signo == follower.asked.events.signo)
         sample_signal_take(signo);
+}
+
+static bool halt_for_a_while(void) {
+    SCOPED_LOCK(&session.lock);
+    bool has_threads = follower.pipeline && follower.has_tender && !session.host.jvm;
+    if (has_threads)
+        halt();
+    return has_threads;
+}
+
+static bool pause_threads(void) {
+    if (session.pid != getpid() || own_thread_is_current || count_host_threads() > 1)
+        return false;
+    SCOPED_OWN_THREAD;
+    if (!halt_for_a_while())
+        return false;
+    wakeup_set(&follower.tender_wakeup);
+    int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + 2 * NS_PER_S;
+    while (count_host_threads() + own_thread_count > 1 && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+        usleep(200);
+    return true;
+}
+
+static void resume_threads(void) {
+    SCOPED_OWN_THREAD;
+    SCOPED_LOCK(&session.lock);
+    start(LOG_WARN);
 }
 
 // The lock keeps our own threads out of the sources while the process is copied.
@@ -166,7 +196,7 @@ static void after_fork_in_child(bool is_locked) {
     if (is_only_thread)
         loader_lock_reopen();
     relay_begin_process(session.host.relay);
-    start();
+    start(LOG_WARN);
     pthread_mutex_unlock(&session.lock);
 }
 
@@ -192,7 +222,8 @@ static void follow(struct shared *shared) {
     creation_hook_add();
     handler_hook_add(on_handler_changed);
     fork_hook_add((struct fork_listener){before_fork, after_fork_in_parent, after_fork_in_child});
-    start();
+    solo_hook_add(pause_threads, resume_threads);
+    start(LOG_ERROR);
 }
 
 __attribute__((constructor)) static void follow_if_asked(void) {
