@@ -3,8 +3,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
-from support import jvm
+from support import jvm, pages
 
 JDK_VERSIONS = ["8", "11", "17", "21", "25"]
 
@@ -54,3 +55,9 @@ def box(public_build):
 @pytest.fixture(scope="module")
 def module_box(public_build):
     return new_sandbox(public_build)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with sync_playwright() as playwright:
+        yield pages.launch(playwright)

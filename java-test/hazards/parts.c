@@ -41,6 +41,3 @@ __asm__(".text\n.globl hazard_version\n.type hazard_version, @function\n"
 #endif
         "ret\n.cfi_endproc\n.size hazard_version, . - hazard_version\n");
 #endif
-
-// The decoder reads ahead, so no function is the last of its segment.
-__asm__(".pushsection .text, 1\n.skip 16, 0xcc\n.popsection\n");

@@ -1,13 +1,4 @@
 import pytest
-from playwright.sync_api import sync_playwright
-
-from support import pages
-
-
-@pytest.fixture(scope="session")
-def browser():
-    with sync_playwright() as playwright:
-        yield pages.launch(playwright)
 
 
 @pytest.fixture

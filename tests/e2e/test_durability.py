@@ -9,7 +9,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from support import jvm, stacks
 
@@ -95,7 +94,7 @@ def last_sample_seconds(box, name):
 
 
 @pytest.mark.parametrize(("kills", "longest"), [(3, 3), pytest.param(50, 14, marks=LONG)])
-def test_kill_9_at_random_moments(box, kills, longest):
+def test_kill_9_at_random_moments(box, browser, kills, longest):
     moments = [random.Random(number).uniform(0, longest) for number in range(kills)]
     with ThreadPoolExecutor(10) as pool:
         lifetimes = list(pool.map(lambda n: kill_after(box, n, moments[n]), range(kills)))
@@ -116,8 +115,8 @@ def test_kill_9_at_random_moments(box, kills, longest):
     assert max(jfr_loss) <= 2
     assert max(other_loss) <= 10
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=jvm.browser_path()).new_page()
+    with browser.new_context() as context:
+        page = context.new_page()
         errors = []
         page.on("pageerror", lambda error: errors.append(error))
         for number in range(kills):
@@ -237,7 +236,7 @@ def test_chunks_hold_all_samples(box, option):
 
 
 def test_past_the_memory_limit_samples_are_still_counted(box):
-    run = box.profile("interval=200us,memlimit=200k", "Stress", 2)
+    run = box.profile("interval=200us,memlimit=1m", "Stress", 2)
     lost = stacks.where(run.stacks, lambda stack: stack[-1].startswith("[lost: "))
     assert stacks.containing(lost, "[lost: memory limit]")
     assert stacks.where(run.stacks, stacks.is_whole)

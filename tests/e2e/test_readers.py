@@ -284,6 +284,15 @@ def test_repair_makes_a_torn_file_open(ours, module_box):
     assert jfr_tool(box, "print", "torn.jfr").count("jdk.ExecutionSample {") == count
 
 
+def test_zeros_in_the_place_of_the_end_invent_no_sample(ours, box):
+    data = (ours.folder / "ours.jfr").read_bytes()
+    whole = collapsed(box, ours.folder / "ours.jfr", "-t")
+    start, end = flush_ends(data)[-2:]
+    for at in [*range(start + 1, start + 60), *range(start + 60, end - 64, (end - start) // 60)]:
+        (box.folder / "torn.jfr").write_bytes(data[:at] + bytes(len(data) - at))
+        assert collapsed(box, "torn.jfr", "-t") <= whole, at
+
+
 def test_repair_leaves_alone_what_it_cannot_help(ours, box):
     data = (ours.folder / "ours.jfr").read_bytes()
     path = box.folder / "in.jfr"

@@ -30,11 +30,6 @@ def require_root():
         unavailable("needs root")
 
 
-def browser_path():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    return next(filter(None, map(shutil.which, names)), None) or unavailable("needs Chromium")
-
-
 def jdk_version(home):
     words = subprocess.check_output([home / "bin/javac", "-version"], stderr=subprocess.STDOUT)
     return int(words.split()[1].removeprefix(b"1.").replace(b"-", b".").split(b".")[0])

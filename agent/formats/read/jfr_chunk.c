@@ -131,12 +131,29 @@ static bool read_checkpoint(struct jfr_chunk *chunk, struct cursor *body) {
                 return false;
         }
     }
-    return !body->failed;
+    return !body->failed && cursor_left(body) == 0;
 }
 
 static void cut(struct jfr_chunk *chunk, size_t size) {
     chunk->is_torn |= size < chunk->size;
     chunk->size = size;
+}
+
+// A crash can leave zeros in the place of a file's end. They would complete the event that they cut
+// off, with wrong values.
+static void cut_zeros(struct jfr_chunk *chunk) {
+    size_t end = chunk->size;
+    while (end > JFR_HEADER_SIZE && chunk->data[end - 1] == 0)
+        end--;
+    if (end == chunk->size)
+        return;
+    size_t at = JFR_HEADER_SIZE;
+    size_t reached = at;
+    uint64_t type;
+    for (struct cursor body; jfr_chunk_next_event(chunk, &at, &type, &body);)
+        reached = at;
+    if (reached < chunk->size)
+        cut(chunk, end);
 }
 
 // The last metadata of a chunk declares all its types.
@@ -213,7 +230,15 @@ static void open_chunk(struct jfr_chunk *chunk) {
     chunk->duration_ns = (int64_t)MIN(get_word(chunk->data, AT_DURATION), INT64_MAX / 4);
     chunk->start_ticks = (int64_t)get_word(chunk->data, AT_START_TICKS);
     chunk->is_unfinished = chunk->data[AT_STATE] != 0;
+    cut_zeros(chunk);
+    size_t size = chunk->size;
     size_t settled = read_metadata(chunk) ? read_checkpoints(chunk) : 0;
+    if (settled && chunk->size < size) { // a damaged checkpoint may have left some of its constants
+        jfr_types_deinit(&chunk->types);
+        chunk->types = (struct jfr_types){0};
+        chunk->constants.count = 0;
+        settled = read_metadata(chunk) ? read_checkpoints(chunk) : 0;
+    }
     if (!chunk->checkpoint_offset || chunk->metadata_offset >= settled)
         cut(chunk, 0);
     else if (chunk->is_torn)

@@ -137,9 +137,11 @@ bool instruction_decode(const struct memory *memory, uintptr_t address,
     size_t size = 15;
     if (!memory_read_word(memory, address, &words[0]) ||
         !memory_read_word(memory, address + 8, &words[1])) {
-        size = MIN(size, PAGE - address % PAGE); // the code may end with its page
-        if (!memory_read(memory, words, address, size))
-            return false;
+        size = MIN(size, PAGE - address % PAGE); // the code may end with its page, or its segment
+        while (!memory_read(memory, words, address, size)) {
+            if (!memory || --size == 0)
+                return false;
+        }
     }
     return decode(cursor_of(words, size), instruction);
 }
