@@ -173,6 +173,13 @@ static FRAME int64_t long_waits(int64_t times) {
     return switch_times(times, 8);
 }
 
+// A profiler that signals blocked threads ends a poll early.
+static void stay_idle(int64_t ms) {
+    int64_t end = now_ns(CLOCK_MONOTONIC) + ms * 1000000;
+    for (int64_t left; (left = end - now_ns(CLOCK_MONOTONIC)) > 0;)
+        poll(NULL, 0, (int)(left / 1000000) + 1);
+}
+
 JNIEXPORT void JNICALL Java_Waits_run(JNIEnv *env, jclass class, jstring name, jlong size) {
     const char *mode = (*env)->GetStringUTFChars(env, name, NULL);
     if (strcmp(mode, "shares") == 0) {
@@ -189,9 +196,9 @@ JNIEXPORT void JNICALL Java_Waits_run(JNIEnv *env, jclass class, jstring name, j
         report("long_waits", long_waits(size));
         report("interrupted", interrupted);
     } else {
-        in_poll(2000); // until the threads count as idle
+        stay_idle(2000); // until the threads count as idle
         int64_t before = now_ns(CLOCK_PROCESS_CPUTIME_ID);
-        in_poll(size);
+        stay_idle(size);
         report("cpu", now_ns(CLOCK_PROCESS_CPUTIME_ID) - before);
     }
 }

@@ -38,7 +38,8 @@ with tempfile.TemporaryDirectory() as name:
             for label, ms in times.items()
         }
         print(
-            f"CPU added {title}: Straddle {added['Straddle']:.1f} ms, async-profiler "
+            f"CPU added {title}, to {statistics.median(times['no agent']):.0f} ms: "
+            f"Straddle {added['Straddle']:.1f} ms, async-profiler "
             f"{added['async-profiler']:.1f} ms, "
             f"ratio {added['Straddle'] / added['async-profiler']:.2f}"
         )
