@@ -49,7 +49,9 @@ static void add_stack(struct buffer *out, const struct writer *writer, uint32_t 
         const struct view_node *node = &nodes[writer->path[depth]];
         const struct span *span = &writer->spans[node->label];
         buffer_add(out, writer->names.data + span->start, span->size);
-        if (node->kind == FRAME_DETAIL && writer->names.data[span->start] != '[') // as async-profiler spells the class of an object or a lock
+        if (node->kind == FRAME_DETAIL &&
+            writer->names.data[span->start] !=
+                '[') // as async-profiler spells the class of an object or a lock
             buffer_add_text(out, "_[i]");
         buffer_add_byte(out, depth > 0 ? ';' : ' ');
     }

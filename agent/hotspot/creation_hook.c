@@ -12,9 +12,11 @@ typedef jint create_function(JavaVM **, void **, void *);
 
 static create_function *looked_up; // what dlsym found
 
-static jint create_with_agent(JavaVM **vm, void **env, void *arguments, long unused4, long unused5, create_function *previous) {
+static jint create_with_agent(JavaVM **vm, void **env, void *arguments, long unused4, long unused5,
+                              create_function *previous) {
     JavaVMInitArgs extended = *(const JavaVMInitArgs *)arguments;
-    AUTO_FREE JavaVMOption *options = calloc((size_t)MAX(extended.nOptions, 0) + 1, sizeof *options);
+    AUTO_FREE JavaVMOption *options =
+        calloc((size_t)MAX(extended.nOptions, 0) + 1, sizeof *options);
     AUTO_FREE char *agent = NULL;
     Dl_info self;
     if (!options || extended.nOptions < 0 || !dladdr((void *)creation_hook_add, &self) ||

@@ -14,8 +14,8 @@ enum {
     METHOD_ID_BUDGET = 500000
 };
 
-// JDK 8 searches all of a class loader's ids to make one more, and no safepoint can begin meanwhile.
-// Where ids are only a fallback, we stop there once they have cost this much CPU time.
+// JDK 8 searches all of a class loader's ids to make one more, and no safepoint can begin
+// meanwhile. Where ids are only a fallback, we stop there once they have cost this much CPU time.
 #define METHOD_ID_THRIFT_NS (200 * NS_PER_MS)
 
 // For a JVM that is not recognised, this also copies the methods' names into the method table.

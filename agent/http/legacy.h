@@ -1,5 +1,5 @@
-// The formats of gperftools, which both google-pprof and Go's pprof read. Stacks are addresses, which
-// the address book names. Each returns false when memory runs out.
+// The formats of gperftools, which both google-pprof and Go's pprof read. Stacks are addresses,
+// which the address book names. Each returns false when memory runs out.
 #pragma once
 
 #include "agent/profile/profile.h"

@@ -10,7 +10,8 @@ struct http_access {
 };
 
 // Returns the listening, non-blocking socket; or -1.
-int http_listen(const char *address, const char *token, struct http_access *access, struct error *error);
+int http_listen(const char *address, const char *token, struct http_access *access,
+                struct error *error);
 
 // Returns NULL if the request may go on, or else why not.
 const char *http_check_access(const struct http_access *access, const struct http_request *request);

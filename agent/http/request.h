@@ -18,8 +18,8 @@ enum http_method {
 struct http_request {
     enum http_method method;
     char target[1024];
-    char host[256]; // without its port; empty if there is none
-    char token[256]; // of `Authorization: Bearer`
+    char host[256];     // without its port; empty if there is none
+    char token[256];    // of `Authorization: Bearer`
     bool is_cross_site; // a browser sent it for another site's page
     bool expects_continue;
     size_t head_size; // 0 until the head is whole
@@ -31,8 +31,10 @@ enum {
     HTTP_OK = 200
 };
 
-// Returns HTTP_INCOMPLETE until the body is whole too; then HTTP_OK, or the status to refuse it with.
+// Returns HTTP_INCOMPLETE until the body is whole too; then HTTP_OK, or the status to refuse it
+// with.
 int http_request_parse(struct http_request *request, const char *data, size_t size);
 
 // Copies out the value of a parameter in the target. Returns false if there is none.
-bool http_request_parameter(const struct http_request *request, const char *name, char *value, size_t size);
+bool http_request_parameter(const struct http_request *request, const char *name, char *value,
+                            size_t size);

@@ -10,7 +10,7 @@ extern pthread_mutex_t recording_lock;
 
 // A zeroed one has never started. It must live as long as the process.
 struct recording {
-    struct take *take;    // NULL before the first start
+    struct take *take; // NULL before the first start
     struct options options;
     struct pipeline_host host;
     bool logs_text;     // at its end, for want of a file

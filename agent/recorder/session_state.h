@@ -19,5 +19,6 @@ extern struct session {
     size_t tap_count;
 } session;
 
-// Fills in `host.registry`, and adds the hooks that every recording needs. `listener` must patch imports. Call it under the lock.
+// Fills in `host.registry`, and adds the hooks that every recording needs. `listener` must patch
+// imports. Call it under the lock.
 bool session_follow_libraries(registry_listener *listener, struct error *error);

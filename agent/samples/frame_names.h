@@ -11,7 +11,8 @@
 
 struct frame_names;
 
-// All arguments must outlive it. `methods` is NULL without a JVM, and `registry` unless `images` are its. Returns NULL without memory.
+// All arguments must outlive it. `methods` is NULL without a JVM, and `registry` unless `images`
+// are its. Returns NULL without memory.
 struct frame_names *frame_names_create(struct profile *profile, const struct store *store,
                                        const struct record_table *methods,
                                        struct image_source images, struct registry *registry,

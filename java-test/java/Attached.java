@@ -10,7 +10,8 @@ import java.util.concurrent.SynchronousQueue;
  *
  * <p>"work N" has the thread "worker" burn N ms of its CPU time in C, below compiled Java. "native
  * N" has a thread that only C knows do so. "copy N" copies arrays N times, in one of the JVM's
- * stubs. "malloc 0" tells the bytes that are in use, and has the rest given back. "exit" ends the JVM in good order, as the end of stdin does.
+ * stubs. "malloc 0" tells the bytes that are in use, and has the rest given back. "exit" ends the
+ * JVM in good order, as the end of stdin does.
  */
 public final class Attached {
     private static final SynchronousQueue<Long> JOBS = new SynchronousQueue<>();

@@ -12,8 +12,8 @@ struct loader_counts {
     uint64_t removed;
 };
 
-// In a forked child, lets loader_lock_run work again. Only the child of a process whose other threads
-// were all ours may call this, since any other could have held the lock.
+// In a forked child, lets loader_lock_run work again. Only the child of a process whose other
+// threads were all ours may call this, since any other could have held the lock.
 void loader_lock_reopen(void);
 // Whether this is a forked child in which it never will.
 bool loader_lock_is_lost(void);

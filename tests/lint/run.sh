@@ -16,7 +16,7 @@ echo "javac -Xlint"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 spark_jars=$(find "$tools/spark" -type d -path '*/pyspark/jars')
-files 'java-test/java/*' 'java-test/tools/*' 'java-test/traced/*.java' 'agent/java/straddle/*.java' | xargs -0 "$JAVA_HOME/bin/javac" -Xlint:all,-path,-classfile -Werror -proc:none -encoding UTF-8 \
+files 'java-test/java/*' 'java-test/tools/*' 'java-test/traced/*.java' 'java-test/hazards/*.java' 'agent/java/straddle/*.java' | xargs -0 "$JAVA_HOME/bin/javac" -Xlint:all,-path,-classfile -Werror -proc:none -encoding UTF-8 \
     -cp "$tools/readers/*:$tools/clients/*:$tools/rocksdb/*:$spark_jars/*" -d "$scratch"
 
 files 'java-test/modern/*.java' | xargs -0 "$tools/java/25/bin/javac" -Xlint:all -Werror -d "$scratch"

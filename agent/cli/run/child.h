@@ -22,7 +22,8 @@ bool child_takes_preload(const char *program);
 
 // Call it while the command has one thread. `environment` holds names and values in turn, up to a
 // NULL. On failure errno is that of exec.
-bool child_start(struct child *child, const char *program, char **arguments, const char *const *environment, struct error *error);
+bool child_start(struct child *child, const char *program, char **arguments,
+                 const char *const *environment, struct error *error);
 
 // Waits for at most `wait_ns`, and passes on the signals that were sent to the command alone.
 void child_watch(struct child *child, int64_t wait_ns);

@@ -13,7 +13,8 @@ struct gather {
 };
 
 // The arguments must outlive it, and it the command.
-bool gather_init(struct gather *gather, struct hub *hub, const struct options *options, struct profile *profile, struct error *error);
+bool gather_init(struct gather *gather, struct hub *hub, const struct options *options,
+                 struct profile *profile, struct error *error);
 void gather_some(struct gather *gather);
 
 // `cpu_ns` is what the kernel counted for the processes; what no sample covers of it is shown.

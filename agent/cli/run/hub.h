@@ -1,5 +1,5 @@
-// The command's end of what it shares with the processes that it follows. A thread of its own answers
-// them, so that none waits while samples are named.
+// The command's end of what it shares with the processes that it follows. A thread of its own
+// answers them, so that none waits while samples are named.
 #pragma once
 
 #include "agent/options/options.h"
@@ -22,7 +22,8 @@ struct hub {
 };
 
 // `hub` must be zeroed. `text` is what `options` were read from.
-bool hub_init(struct hub *hub, const struct options *options, const char *text, struct error *error);
+bool hub_init(struct hub *hub, const struct options *options, const char *text,
+              struct error *error);
 bool hub_serve(struct hub *hub, struct error *error);
 
 struct image_source hub_images(struct hub *hub);

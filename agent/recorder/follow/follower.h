@@ -1,5 +1,6 @@
-// The agent in a process of `straddle run`, where it is preloaded. It samples from before `main` into
-// the shared block, and starts again in each forked child. It has a thread only for events that need one.
+// The agent in a process of `straddle run`, where it is preloaded. It samples from before `main`
+// into the shared block, and starts again in each forked child. It has a thread only for events
+// that need one.
 #pragma once
 
 // Starts again, with the JVM that the session has just connected. Call it under the session's lock.

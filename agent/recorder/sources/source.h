@@ -40,7 +40,7 @@ void source_register(const struct source *source);
 
 #define SOURCE(id, ...)                                                                            \
     static const struct source source_##id = {__VA_ARGS__};                                        \
-    __attribute__((constructor(200))) static void register_##id(void) {                                 \
+    __attribute__((constructor(200))) static void register_##id(void) {                            \
         source_register(&source_##id);                                                             \
     }
 

@@ -31,8 +31,8 @@ static inline bool trampoline_suits_data_relocation(const Elf64_Rela *relocation
 }
 
 // Hooks for functions that look at their return address to learn who calls. Each calls
-// loader_hook_NAME_route(first argument, previous, second argument), and jumps to the function that this returns
-// with the arguments and the return address as they were.
+// loader_hook_NAME_route(first argument, previous, second argument), and jumps to the function that
+// this returns with the arguments and the return address as they were.
 void trampoline_route_dlopen(void);
 void trampoline_route_dlsym(void);
 #endif
