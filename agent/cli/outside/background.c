@@ -90,12 +90,12 @@ static void let_go(void) {
 }
 
 // Writing changes the profile, so a copy of this process does it.
-static int dump(struct session *session, struct outputs *outputs) {
+static int dump(struct session *session, struct results *results) {
     struct profile *profile = watch_catch_up(session->watch, false);
     int status;
     pid_t writer = fork();
     if (writer == 0)
-        _exit(outputs_write(outputs, profile, watch_cpu_ns(session->watch)));
+        _exit(results_write(results, profile, watch_cpu_ns(session->watch)));
     if (writer < 0 || waitpid(writer, &status, 0) != writer || !WIFEXITED(status))
         return command_fail(COMMAND_FAILED, "the process that writes the profile has failed");
     return WEXITSTATUS(status);
@@ -108,18 +108,18 @@ static void close_listener(struct collector *collector) {
 }
 
 // After a failure the recording is still there, for another try.
-static int stop(struct collector *collector, struct outputs *outputs) {
+static int stop(struct collector *collector, struct results *results) {
     struct session *session = collector->session;
-    struct outputs *own = session->outputs;
+    struct results *own = session->results;
     watch_catch_up(session->watch, true);
     session->duration_ns = 1;
-    int status = outputs->saved.flags.files.count > 0 || outputs->saved.options.format ||
+    int status = results->saved.flags.files.count > 0 || results->saved.options.format ||
                          own->saved.flags.files.count == 0
-                     ? dump(session, outputs)
+                     ? dump(session, results)
                      : 0;
     if (status != 0 && status != JOB_TOO_FEW_SAMPLES)
         return status;
-    own->min_samples = status == 0 ? outputs->min_samples : 0;
+    own->min_samples = status == 0 ? results->min_samples : 0;
     int own_status = own->saved.flags.files.count > 0 ? dump(session, own) : 0;
     if (own_status == 0 || own_status == JOB_TOO_FEW_SAMPLES)
         close_listener(collector);
@@ -130,7 +130,7 @@ static int stop(struct collector *collector, struct outputs *outputs) {
 
 static int serve(struct collector *collector, const struct request *request, size_t text_size) {
     struct session *session = collector->session;
-    AUTO_OUTPUTS struct outputs outputs = {.min_samples = request->min_samples};
+    AUTO_RESULTS struct results results = {.min_samples = request->min_samples};
     struct error error;
     if (strcmp(request->action, "status") == 0) {
         if (session_is_over(session))
@@ -140,23 +140,23 @@ static int serve(struct collector *collector, const struct request *request, siz
     }
     for (size_t at = strlen(request->text) + 1; at < text_size;
          at += strlen(request->text + at) + 1)
-        if (!outputs_add_file(&outputs, request->text + at, session->target->pid, &error))
+        if (!results_add_file(&results, request->text + at, session->target->pid, &error))
             return command_fail(COMMAND_FAILED, "%s", error.message);
-    int status = outputs_prepare(&outputs, request->text);
+    int status = results_prepare(&results, request->text);
     if (status != 0)
         return status;
     // What was said of the output at the start still holds, but for its format.
-    const struct format *format = outputs.saved.options.format;
+    const struct format *format = results.saved.options.format;
     AUTO_BUFFER struct buffer both = {0};
-    buffer_printf(&both, "%s%s", buffer_text(&session->outputs->saved.flags.options),
+    buffer_printf(&both, "%s%s", buffer_text(&session->results->saved.flags.options),
                   request->text);
-    options_deinit(&outputs.saved.options);
-    if (!options_parse(&outputs.saved.options, buffer_text(&both), &error))
+    options_deinit(&results.saved.options);
+    if (!options_parse(&results.saved.options, buffer_text(&both), &error))
         return command_fail(COMMAND_BAD_USAGE, "%s", error.message);
-    outputs.saved.options.format = format;
+    results.saved.options.format = format;
     watch_log_notes(session->watch);
-    return strcmp(request->action, "stop") == 0 ? stop(collector, &outputs)
-                                                : dump(session, &outputs);
+    return strcmp(request->action, "stop") == 0 ? stop(collector, &results)
+                                                : dump(session, &results);
 }
 
 static void answer(struct collector *collector, int peer) {
@@ -182,7 +182,7 @@ static void answer(struct collector *collector, int peer) {
 
 static void collect(struct collector *collector) {
     struct session *session = collector->session;
-    struct outputs *own = session->outputs;
+    struct results *own = session->results;
     while (!collector->is_done && !session_is_interrupted() && !session_has_lost_target(session)) {
         if (session_is_over(session) && own->saved.flags.files.count > 0)
             break;
@@ -199,7 +199,7 @@ static void collect(struct collector *collector) {
             watch_tend(session->watch);
     }
     if (!collector->is_done && own->saved.flags.files.count > 0)
-        outputs_write(own, watch_catch_up(session->watch, true), watch_cpu_ns(session->watch));
+        results_write(own, watch_catch_up(session->watch, true), watch_cpu_ns(session->watch));
 }
 
 // All but those that we have opened ourselves, which close on exec.

@@ -39,7 +39,7 @@ static bool has_no_jvm(struct target *target, const struct job *job) {
 static int wait_and_write(struct session *session) {
     const struct target *target = session->target;
     session_catch_signals();
-    int status = session_start(session, session->outputs->saved.keeps_timeline);
+    int status = session_start(session, session->results->saved.keeps_timeline);
     if (status != 0)
         return status;
     fprintf(stderr, "Profiling %d (%s)%s from outside for %.6g s%s\n", target->pid, target->name,
@@ -55,33 +55,33 @@ static int wait_and_write(struct session *session) {
     if (session_has_lost_target(session))
         fprintf(stderr, "Process %d ended during the recording.\n", target->pid);
     struct profile *profile = watch_catch_up(session->watch, true);
-    return outputs_write(session->outputs, profile, watch_cpu_ns(session->watch));
+    return results_write(session->results, profile, watch_cpu_ns(session->watch));
 }
 
 static int record(struct job *job, const struct target *target, bool waits) {
-    static struct outputs outputs; // the watch uses its options until the command ends
-    struct session session = {&outputs};
+    static struct results results; // the watch uses its options until the command ends
+    struct session session = {&results};
     struct error error;
     session.target = target;
     session.has_children = job->has_children;
     session.duration_ns = job->duration_ns ? job->duration_ns : job->options.timeout_ns;
-    outputs.min_samples = job->min_samples;
+    results.min_samples = job->min_samples;
     if (!target_check_rights(target, &error))
         return command_fail(COMMAND_FAILED, "%s", error.message);
     VEC_EACH (file, &job->flags.files) {
         if (!waits && strcmp(*file, "-") == 0)
             return command_fail(COMMAND_BAD_USAGE,
                                 "- is no regular file; give it to `straddle stop` instead");
-        if (!outputs_add_file(&outputs, *file, target->pid, &error))
+        if (!results_add_file(&results, *file, target->pid, &error))
             return command_fail(COMMAND_FAILED, "%s", error.message);
     }
-    int status = outputs_prepare(&outputs, buffer_text(&job->flags.options));
+    int status = results_prepare(&results, buffer_text(&job->flags.options));
     if (status != 0 || waits)
         return status ? status : wait_and_write(&session);
     if ((status = background_start(&session)) != 0)
         return status;
     puts("Profiling started, from outside");
-    VEC_EACH (file, &outputs.saved.flags.files)
+    VEC_EACH (file, &results.saved.flags.files)
         fprintf(stderr, "Writing to %s\n", *file);
     return 0;
 }

@@ -8,7 +8,7 @@
 
 static volatile sig_atomic_t is_interrupted; // a handler takes no argument
 
-bool outputs_add_file(struct outputs *outputs, const char *name, pid_t pid, struct error *error) {
+bool results_add_file(struct results *results, const char *name, pid_t pid, struct error *error) {
     AUTO_BUFFER struct buffer pattern = {0};
     for (const char *at = name; *at; at++) {
         bool is_field = at[0] == '%' && at[1];
@@ -19,39 +19,39 @@ bool outputs_add_file(struct outputs *outputs, const char *name, pid_t pid, stru
         at += is_field;
     }
     char *kept = strdup(buffer_text(&pattern));
-    if (!kept || !VEC_PUSH(&outputs->paths, kept)) {
+    if (!kept || !VEC_PUSH(&results->paths, kept)) {
         free(kept);
         return error_set(error, "out of memory");
     }
-    return VEC_PUSH(&outputs->saved.flags.files, kept) || error_set(error, "out of memory");
+    return VEC_PUSH(&results->saved.flags.files, kept) || error_set(error, "out of memory");
 }
 
-int outputs_prepare(struct outputs *outputs, const char *options) {
+int results_prepare(struct results *results, const char *options) {
     struct error error;
-    buffer_add_text(&outputs->saved.flags.options, options);
-    return local_output_prepare(&outputs->saved, &outputs->paths, &error)
+    buffer_add_text(&results->saved.flags.options, options);
+    return local_output_prepare(&results->saved, &results->paths, &error)
                ? 0
                : command_fail(COMMAND_FAILED, "%s", error.message);
 }
 
-int outputs_write(struct outputs *outputs, struct profile *profile, int64_t cpu_ns) {
+int results_write(struct results *results, struct profile *profile, int64_t cpu_ns) {
     struct error error;
     int64_t samples = 0;
     VEC_EACH (total, &profile->totals.list)
         samples += total->count;
-    if (!local_output_write(&outputs->saved, profile, cpu_ns, &error))
+    if (!local_output_write(&results->saved, profile, cpu_ns, &error))
         return command_fail(COMMAND_FAILED, "%s", error.message);
-    return job_check_samples(&(struct job){.min_samples = outputs->min_samples}, samples);
+    return job_check_samples(&(struct job){.min_samples = results->min_samples}, samples);
 }
 
-void outputs_deinit(struct outputs *outputs) {
-    saved_deinit(&outputs->saved);
-    saved_paths_deinit(&outputs->paths);
+void results_deinit(struct results *results) {
+    saved_deinit(&results->saved);
+    saved_paths_deinit(&results->paths);
 }
 
 int session_start(struct session *session, bool keeps_timeline) {
     struct error error;
-    struct watch_setup setup = {&session->outputs->saved.options, session->target->pid,
+    struct watch_setup setup = {&session->results->saved.options, session->target->pid,
                                 session->has_children, keeps_timeline};
     if (!watch_check_options(setup.options, &error))
         return command_fail(COMMAND_BAD_USAGE, "%s", error.message);

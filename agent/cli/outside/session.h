@@ -7,24 +7,24 @@
 #include "agent/cli/outside/watch.h"
 
 // Options and files, ready to be written.
-struct outputs {
+struct results {
     struct saved saved;
     saved_paths paths;
     int64_t min_samples;
 };
 
-#define AUTO_OUTPUTS CLEANUP(outputs_deinit)
+#define AUTO_RESULTS CLEANUP(results_deinit)
 
-// Adds to zeroed outputs. The file's `%p` is `pid`.
-bool outputs_add_file(struct outputs *outputs, const char *name, pid_t pid, struct error *error);
+// Adds to zeroed results. The file's `%p` is `pid`.
+bool results_add_file(struct results *results, const char *name, pid_t pid, struct error *error);
 // Call this after the files are added.
-int outputs_prepare(struct outputs *outputs, const char *options);
+int results_prepare(struct results *results, const char *options);
 // This changes `profile`, so that it can be written only once.
-int outputs_write(struct outputs *outputs, struct profile *profile, int64_t cpu_ns);
-void outputs_deinit(struct outputs *outputs);
+int results_write(struct results *results, struct profile *profile, int64_t cpu_ns);
+void results_deinit(struct results *results);
 
 struct session {
-    struct outputs *outputs;
+    struct results *results;
     const struct target *target;
     bool has_children;
     int64_t duration_ns; // 0 for no limit
