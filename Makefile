@@ -1,7 +1,10 @@
 # make            build the library, the command and the jar into build/; installs nothing
+# make install    copy them under PREFIX, in DESTDIR; `make dist` makes a tarball for any Linux
 # make demo       install what is missing, build, and profile a small Java + JNI program
 # make test       install what is missing, and run the tests on the default JDK
 # make test-full  the same on every JDK, with Spark, RocksDB and the long stress runs
+# make stress     all events against churn, on every JDK and collector, and for half an hour
+# make bench      speed, memory and quality, beside async-profiler and the JDK's recorder
 # make lint       formatters, linters and the type checker; `make format` applies the formatters
 
 BUILD := build
@@ -23,7 +26,7 @@ AGENT_FLAGS = $(BASE_FLAGS) -fPIC -fvisibility=hidden -fno-strict-aliasing \
 AGENT_LIBS := -Wl,-Bstatic -liberty -lz -Wl,-Bdynamic -pthread -ldl -lm
 COMMAND_LIBS := -Wl,-Bstatic -ldw -lelf -llzma -lzstd $(AGENT_LIBS)
 
-SOURCES := $(sort $(shell find native agent -name '*.c' -o -name '*.S'))
+SOURCES := $(filter-out agent/package/%,$(sort $(shell find native agent -name '*.c' -o -name '*.S')))
 AGENT_SOURCES := $(filter-out agent/cli/% agent/formats/read/% native/dwarf/%,$(SOURCES))
 objects_of = $(1:%=$(BUILD)/obj/%.o)
 OBJECTS := $(call objects_of,$(SOURCES))

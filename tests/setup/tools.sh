@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Puts the test tools that are no system packages into $STRADDLE_TOOLS. What is there is kept.
-#   tools.sh test|full|large|lint
+#   tools.sh test|full|large|lint|sysroot
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -36,7 +36,7 @@ node_tools() {
 conda_create() {
     local conda
     conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-        echo "The other JDKs and Spark come from conda-forge: install micromamba, mamba or conda." >&2
+        echo "The other JDKs, Spark and glibc 2.17 come from conda-forge: install micromamba, mamba or conda." >&2
         exit 1
     }
     echo "Setting up $tools/$1"
@@ -90,6 +90,10 @@ large_cpp() {
     rm -rf "$folder/unpacked"
 }
 
+if [ "$1" = sysroot ] || [ "$1" = large ]; then
+    [ -d "$tools/sysroot/conda-meta" ] || conda_create sysroot --no-deps sysroot_linux-64=2.17
+    [ "$1" = large ] || exit 0
+fi
 once venv "$here/requirements.txt" python_tools
 once readers "$here/pom.xml" jars readers
 go tool pprof -h >/dev/null 2>&1 || true # a recent Go compiles it at its first use
