@@ -39,12 +39,15 @@ all: $(LIBRARY) $(COMMAND)
 check-tools:
 	@CC='$(CC)' JAVA_HOME='$(JAVA_HOME)' tests/setup/packages.sh check build
 
+# The jar, and a second copy of the library, find a loaded one by its soname.
+LINK_LIBRARY = $(CC) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) -static-libgcc \
+	-Wl,-z,now,-z,relro,-z,nodelete,-z,defs,--build-id,--as-needed,--gc-sections,-Bsymbolic \
+	-Wl,-soname,libstraddle.so,--version-script=agent/recorder/exports.map $(AGENT_LIBS)
+
 $(LIBRARY): $(call objects_of,$(AGENT_SOURCES)) agent/recorder/exports.map
 	@mkdir -p $(@D)
 	@echo "  LD  $@"
-	@$(CC) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) -static-libgcc \
-		-Wl,-z,now,-z,relro,-z,nodelete,-z,defs,--build-id,--as-needed,--gc-sections,-Bsymbolic \
-		-Wl,--version-script=agent/recorder/exports.map $(AGENT_LIBS)
+	@$(LINK_LIBRARY)
 
 # What the command, tests and tools take the parts they need from.
 $(BUILD)/obj/all.a: $(OBJECTS)

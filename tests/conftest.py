@@ -28,7 +28,7 @@ def public_build():
     """pytest's own temporary folders are closed to other users."""
     with tempfile.TemporaryDirectory(prefix="straddle-") as name:
         folder = Path(name)
-        for part in ("lib", "bin", "jar", "java-test", "tests/without_perf"):
+        for part in ("lib", "bin", "jar", "faulty", "java-test", "tests/without_perf"):
             if not (jvm.BUILD / part).exists():
                 continue
             (folder / part).parent.mkdir(exist_ok=True)

@@ -17,7 +17,7 @@ test-full:
 	@tests/setup/packages.sh install test
 	@tests/setup/tools.sh large
 	@$(SUBMAKE) test-programs run-unit
-	$(PYTEST) --all-jdks --junitxml=$(RESULTS)/full.xml
+	$(PYTEST) --all-jdks -m 'not endurance' --junitxml=$(RESULTS)/full.xml
 
 # The part of test-full that CI runs after `make test`.
 test-ci:

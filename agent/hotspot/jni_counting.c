@@ -30,6 +30,7 @@ static struct {
     jvmtiEnv *jvmti; // of its own, so that its callbacks are apart from those of jvm.c
     atomic_bool is_on;
     bool began_late;
+    bool needs_thread_handle;
     atomic_bool too_many_methods;
     atomic_bool table_refused;
     struct span jvm_code;
@@ -91,11 +92,13 @@ static void name_method(JNIEnv *env, uint32_t number) {
     (*env)->DeleteLocalRef(env, class);
 }
 
-// Gives 0 when there is no room.
-static uint32_t number_method(jmethodID id) {
+// Gives 0 when there is no room. A thunk keeps its `function` for good, since another agent may
+// bind a wrapper that calls it.
+static uint32_t number_method(jmethodID id, void *function) {
     SCOPED_LOCK(&counting.lock);
     uint32_t number = idmap_get(&counting.numbers, (uintptr_t)id);
-    if (number)
+    const void *target = jni_thunk_targets[number];
+    if (number && (!function || !target || target == function))
         return number;
     number = counting.count;
     if (number == JNI_METHOD_LIMIT || !idmap_put(&counting.numbers, (uintptr_t)id, number)) {
@@ -110,7 +113,7 @@ static uint32_t number_method(jmethodID id) {
 // `env` is NULL early in the JVM's start.
 static void JNICALL on_bind(jvmtiEnv *jvmti, JNIEnv *env, jthread thread, jmethodID id,
                             void *function, void **replacement) {
-    uint32_t number = is_programs(function) ? number_method(id) : 0;
+    uint32_t number = is_programs(function) ? number_method(id, function) : 0;
     if (!number)
         return;
     if (env)
@@ -155,6 +158,10 @@ static void install(JNIEnv *env, void *argument) {
     counting.jvmti = jvmti;
     counting.count = 1;
     counting.began_late = env;
+    jint version = 0;
+    (*jvmti)->GetVersionNumber(jvmti, &version);
+    counting.needs_thread_handle =
+        (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR == 21;
     counting.jvm_code = code_around((void *)(*jvmti)->GetVersionNumber);
     counting.own_code = code_around(straddle_jni_thunks);
     (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_NATIVE_METHOD_BIND, NULL);
@@ -222,12 +229,18 @@ __attribute__((noinline)) uint32_t straddle_jni_ask_method(JNIEnv *env) {
     jvmtiEnv *jvmti = counting.jvmti;
     jmethodID id;
     jlocation location;
-    if ((*jvmti)->GetFrameLocation(jvmti, NULL, 0, &id, &location) != JVMTI_ERROR_NONE ||
-        location != -1)
+    // Given no handle, JDK 21 would hold up all virtual threads.
+    jthread thread = NULL;
+    if (counting.needs_thread_handle)
+        (*jvmti)->GetCurrentThread(jvmti, &thread);
+    jvmtiError result = (*jvmti)->GetFrameLocation(jvmti, thread, 0, &id, &location);
+    if (thread)
+        (*env)->DeleteLocalRef(env, thread);
+    if (result != JVMTI_ERROR_NONE || location != -1)
         return 0;
     if (id != last.id) {
         last.id = id;
-        if ((last.number = number_method(id)))
+        if ((last.number = number_method(id, NULL)))
             name_method(env, last.number);
     }
     return last.number;

@@ -283,7 +283,12 @@ bool jvm_run(void (*function)(JNIEnv *, void *), void *argument) {
         (*java_vm)->AttachCurrentThreadAsDaemon(java_vm, (void **)&env, &thread) != JNI_OK)
         return false;
     if ((*env)->PushLocalFrame(env, 64) == JNI_OK) {
+        // A native method may call our API with an exception on its way.
+        jthrowable pending = (*env)->ExceptionOccurred(env);
+        (*env)->ExceptionClear(env);
         function(env, argument);
+        if (pending)
+            (*env)->Throw(env, pending);
         (*env)->PopLocalFrame(env, NULL);
     }
     if (attaches)
@@ -382,6 +387,7 @@ void jvm_rest(void) {
 void jvm_name_threads(void) {
     JNIEnv *env;
     if (jvm.state == JVM_RUNNING &&
-        (*jvm.java_vm)->GetEnv(jvm.java_vm, (void **)&env, JNI_VERSION_1_6) == JNI_OK)
+        (*jvm.java_vm)->GetEnv(jvm.java_vm, (void **)&env, JNI_VERSION_1_6) == JNI_OK &&
+        !(*env)->ExceptionCheck(env))
         name_all_threads(jvm.jvmti, env);
 }

@@ -267,7 +267,7 @@ bool http_serve(const char *address, const char *token, int signo, struct error 
     server->listener =
         socket_of(is_same ? -1 : http_listen(address, token, &server->access, error));
     if (server->listener.fd < 0 ||
-        !own_thread_start(&server->thread, "straddle-http", signo, run_reader, server, error)) {
+        !own_thread_start(&server->thread, "straddle-http", 0, run_reader, server, error)) {
         destroy_server(server);
         return is_same;
     }

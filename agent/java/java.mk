@@ -8,9 +8,6 @@ OBJCOPY ?= objcopy
 
 all: $(JAR)
 
-# The jar, and a second copy of the library, find a loaded one by this name.
-$(LIBRARY): private override LDFLAGS += -Wl,-soname,libstraddle.so
-
 # With --release, the compiler also checks that only Java 8's library is used. JDK 8 lacks it.
 JAVA_8 = $(if $(wildcard $(JAVA_HOME)/lib/ct.sym),$(if $(wildcard $(JAVA_HOME)/lib/modules),--release 8))
 

@@ -225,3 +225,12 @@ const struct option_row event_option_rows[] = {
     {NULL},
 };
 // clang-format on
+
+int event_options_signal(const struct event_options *options) {
+    for (const struct event_request *request = options->requests;
+         request < options->requests + options->count; request++)
+        if (request->kind == EVENT_CPU || request->kind == EVENT_WALL ||
+ request->kind == EVENT_TRACE ||           (request->kind == EVENT_COUNTER && strcmp(request->name, "context-switches") != 0))
+            return (int)options->signo;
+    return 0;
+}

@@ -60,3 +60,6 @@ bool event_options_finish(struct options *options, struct error *error);
 // The first request of this kind, or NULL.
 const struct event_request *event_options_find(const struct event_options *events,
                                                enum event_kind kind);
+
+// The signal, if one of the events is sampled by it; or 0.
+int event_options_signal(const struct event_options *options);

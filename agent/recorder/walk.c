@@ -102,6 +102,8 @@ static void walk_frames(struct state *state) {
          steps++) {
         downward += registers_sp(&state->registers) <= last_sp;
         last_sp = registers_sp(&state->registers);
+        if (!state->walk->context && guard_copy_lacks(last_sp))
+            break;
         bool was_java = is_in_java(state);
         enum progress progress = was_java ? step_java(state) : step_native(state);
         if (progress == STEPPED && (was_java || !is_in_java(state)))

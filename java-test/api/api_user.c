@@ -53,6 +53,12 @@ JNIEXPORT void JNICALL Java_ApiUser_recordNatively(JNIEnv *env, jclass class) {
     record();
 }
 
+JNIEXPORT void JNICALL Java_ApiUser_recordWhileThrowing(JNIEnv *env, jclass class) {
+    (*env)->ThrowNew(env, (*env)->FindClass(env, "java/lang/ArithmeticException"), "on its way");
+    CHECK(straddle_start("event=cpu,lock") == STRADDLE_OK);
+    CHECK(straddle_stop("file=out.collapsed") == STRADDLE_OK);
+}
+
 int main(void) {
     check_failures();
     record();

@@ -5,14 +5,19 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static char **arguments;
@@ -189,6 +194,63 @@ static void overwritten(void) {
     run_version(1);
 }
 
+// As PostgreSQL does: no thread of the host takes SIGURG, which is read from a descriptor.
+static void signal_descriptor(void) {
+    sigset_t urgent;
+    sigemptyset(&urgent);
+    sigaddset(&urgent, SIGURG);
+    start();
+    pthread_sigmask(SIG_BLOCK, &urgent, NULL);
+    struct pollfd wait = {signalfd(-1, &urgent, 0), POLLIN};
+    for (int i = 0; i < 10; i++) {
+        usleep(10000);
+        kill(getpid(), SIGURG);
+        usleep(10000);
+        struct signalfd_siginfo info;
+        do
+            check(poll(&wait, 1, 10000) == 1 && read(wait.fd, &info, sizeof info) > 0, "SIGURG");
+        while (info.ssi_code != SI_USER);
+        check(info.ssi_pid == (uint32_t)getpid(), "the sender");
+    }
+    stop();
+}
+
+// The kernel needs two attempts at a fault in the vDSO, whose pages this drops.
+static void faults_in_vdso(void) {
+    start();
+    for (int i = 0; i < 100; i++) {
+        madvise((void *)getauxval(AT_SYSINFO_EHDR), 4096, MADV_DONTNEED);
+        clock_gettime(CLOCK_MONOTONIC, &(struct timespec){0});
+    }
+    stop();
+}
+
+static __attribute__((noinline)) void sleep_under_untouched_pages(void) {
+    volatile char unused[1 << 20];
+    unused[0] = 0;
+    usleep(200 + (unsigned)unused[0]);
+}
+
+static __attribute__((noinline)) void sleeping_caller(void) {
+    sleep_under_untouched_pages();
+    __asm__ volatile("");
+}
+
+// By the time that the copy of the stack is walked, this frame has the other's place.
+static __attribute__((noinline)) void later_caller(void) {
+    usleep(30000);
+    __asm__ volatile("");
+}
+
+static void untouched_stack(void) {
+    start();
+    for (int i = 0; i < 20; i++) {
+        sleeping_caller();
+        later_caller();
+    }
+    stop();
+}
+
 int main(int count, char **given) {
     static const struct {
         const char *name;
@@ -201,6 +263,9 @@ int main(int count, char **given) {
         {"inherited_probes", inherited_probes},
         {"urgent_data", urgent_data},
         {"overwritten", overwritten},
+        {"signal_descriptor", signal_descriptor},
+        {"faults_in_vdso", faults_in_vdso},
+        {"untouched_stack", untouched_stack},
     };
     arguments = given;
     for (size_t i = 0; count > 2 && i < sizeof cases / sizeof *cases; i++)

@@ -2,7 +2,7 @@
 #include <jni.h>
 #include <pthread.h>
 #include <stdlib.h>
-
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "work.h"
@@ -42,10 +42,15 @@ JNIEXPORT jlong JNICALL Java_Names_runPlugin(JNIEnv *env, jclass type, jstring l
     return reinterpret_cast<jlong>(run);
 }
 
-JNIEXPORT void JNICALL Java_Names_callImports(JNIEnv *env, jclass type, jlong ns) {
-    for (int64_t start = thread_cpu_ns(); thread_cpu_ns() - start < ns;)
-        for (int i = 0; i < 100000; i++)
-            pthread_testcancel();
+// Some processors take no timer interrupt at a stub's one jump, so this has page faults there.
+JNIEXPORT __attribute__((aligned(4096))) void JNICALL Java_Names_callImports(JNIEnv *env, jclass type,
+                                                                           jlong ns) {
+    uintptr_t stub;
+    __asm__("lea pthread_testcancel@PLT(%%rip), %0" : "=r"(stub));
+    for (int i = 0; i < 100; i++) {
+        madvise(reinterpret_cast<void *>(stub & ~uintptr_t{4095}), 4096, MADV_DONTNEED);
+        pthread_testcancel();
+    }
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)

@@ -8,13 +8,15 @@ import java.nio.file.Paths;
 import java.util.concurrent.Callable;
 import straddle.Straddle;
 
-/** Uses straddle.jar. The argument is "calls", "loaders" or "native". */
+/** Uses straddle.jar. The argument is "calls", "loaders", "throwing" or "native". */
 public final class ApiUser {
     private static volatile long sink;
 
     private ApiUser() {}
 
     static native void recordNatively();
+
+    static native void recordWhileThrowing();
 
     static void check(boolean condition, String what) {
         if (!condition)
@@ -107,6 +109,9 @@ public final class ApiUser {
             calls();
         } else if (args[0].equals("loaders")) {
             loaders();
+        } else if (args[0].equals("throwing")) {
+            System.loadLibrary("api_user");
+            recordWhileThrowing();
         } else {
             System.loadLibrary("api_user");
             recordNatively();

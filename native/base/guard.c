@@ -72,6 +72,10 @@ void guard_leave_copy(const struct guard_stack_copy *copy) {
     guard_is_direct = copy->outer;
 }
 
+bool guard_copy_lacks(uintptr_t sp) {
+    return stack_copy && sp - stack_copy->address > stack_copy->size;
+}
+
 bool guard_copy(void *to, uintptr_t from, size_t size) {
     enum {
         LARGEST_FRAME = 256 << 10

@@ -44,6 +44,8 @@ struct guard_stack_copy {
 // these between guard_begin and guard_end.
 void guard_enter_copy(struct guard_stack_copy *copy);
 void guard_leave_copy(const struct guard_stack_copy *copy);
+// Whether a copy is in use that ends before this stack pointer. One also ends at an untouched page.
+bool guard_copy_lacks(uintptr_t sp);
 
 bool guard_copy(void *to, uintptr_t from, size_t size);
 

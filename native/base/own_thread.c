@@ -5,12 +5,14 @@
 #include <string.h>
 
 SIGNAL_SAFE_TLS bool own_thread_is_current;
+SIGNAL_SAFE_TLS bool own_thread_was_started;
 _Atomic int own_thread_count;
 
 struct start {
     const char *name;
     void (*function)(void *);
     void *argument;
+    int signo;
 };
 
 bool own_thread_has_name(const char *name) {
@@ -38,6 +40,12 @@ static void *run(void *argument) {
     SCOPED_OWN_THREAD;
     struct start start = *(struct start *)argument;
     free(argument);
+    own_thread_was_started = true;
+    sigset_t ours;
+    sigemptyset(&ours);
+    if (start.signo)
+        sigaddset(&ours, start.signo);
+    pthread_sigmask(SIG_UNBLOCK, &ours, NULL);
     pthread_setname_np(pthread_self(), start.name);
     start.function(start.argument);
     own_thread_count--;
@@ -49,13 +57,12 @@ bool own_thread_start(pthread_t *thread, const char *name, int signo, void (*fun
     struct start *start = malloc(sizeof *start);
     if (!start)
         return error_set(error, "out of memory for the thread %s", name);
-    *start = (struct start){name, function, argument};
+    *start = (struct start){name, function, argument, signo};
     sigset_t blocked;
     sigset_t own;
     sigfillset(&blocked);
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, signo);
     pthread_sigmask(SIG_SETMASK, &blocked, &own);
     own_thread_count++;
     int cause = pthread_create(thread, NULL, run, start);

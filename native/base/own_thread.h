@@ -4,7 +4,7 @@
 #include "native/base/error.h"
 
 // The thread takes none of the host's signals. It takes `signo`, ours, so that its cost shows in
-// the profile. It runs in the C locale. `name` must outlive it.
+// the profile; that is 0 where no handler of ours would hand the host's back. It runs in the C locale. `name` must outlive it.
 bool own_thread_start(pthread_t *thread, const char *name, int signo, void (*function)(void *),
                       void *argument, struct error *error);
 
@@ -16,6 +16,9 @@ bool own_thread_has_name(const char *name);
 
 // Set on those threads, and on the host's while they do our work. Hooks leave them alone.
 extern SIGNAL_SAFE_TLS bool own_thread_is_current;
+
+// Set on those threads alone.
+extern SIGNAL_SAFE_TLS bool own_thread_was_started;
 
 // Makes the calling thread ours until the end of the scope: not cancellable, and in the C locale,
 // since the JVM takes on the user's, whose numbers may have a decimal comma.

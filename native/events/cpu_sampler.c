@@ -84,6 +84,7 @@ static void on_thread_added(void *argument, uint32_t index, pid_t tid, bool is_n
     thread->perf = (struct perf_event){.fd = -1};
     thread->timer = -1;
     thread->resume_ns = thread->skipped = 0;
+    thread->silent_since_ns = -1;
     bool is_starting =
         is_new && is_self(tid) && clock_ns(CLOCK_THREAD_CPUTIME_ID) < LONGEST_START_NS;
     open_sources(sampler, thread, MAX(first_ns, SHORTEST_FIRST_PERIOD_NS));
@@ -179,10 +180,14 @@ static void check_thread(void *argument, uint32_t index) {
     bool is_silent = now_ns - thread->latest_ns > 2 * sampler->options.interval_ns + 20 * NS_PER_MS;
     if (now_ns - thread->reported_ns > 2 * sampler->options.interval_ns)
         cpu_thread_end_random_period(sampler, thread);
-    if (is_silent) {
+    // In a long system call, or while a hypervisor holds its processor, its signal is still to come.
+    if (is_silent && (thread->silent_since_ns == thread->latest_ns ||
+                      blocks_signal(thread->tid, sampler->options.signo))) {
         thread->latest_ns = now_ns;
         settle(sampler, thread);
     }
+    if (is_silent)
+        thread->silent_since_ns = thread->latest_ns;
     thread->state = CPU_THREAD_IDLE;
 }
 

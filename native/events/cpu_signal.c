@@ -7,6 +7,8 @@
 #include "native/events/x86_64/interruption.h"
 #include "native/unwind/x86_64/registers.h"
 
+#define LONGEST_TICK_NS (10 * NS_PER_MS)
+
 struct visit {
     struct cpu_sampler *sampler;
     struct cpu_thread *thread;
@@ -161,8 +163,10 @@ static bool is_due(const struct visit *visit, const siginfo_t *info) {
         return info->si_fd == thread->perf.fd;
     if (info->si_timerid != thread->timer)
         return false;
-    // Beside a perf event, the timer is there for kernel time alone.
-    if (thread->perf.fd < 0 || interruption_was_in_kernel(visit->context))
+    // Beside a perf event, the timer is there for kernel time alone. But if the clock has leapt
+    // between two ticks, a hypervisor held the processor, and the kernel charged it to this code.
+    if (thread->perf.fd < 0 || interruption_was_in_kernel(visit->context) ||
+        info->si_overrun * visit->sampler->options.interval_ns >= 2 * LONGEST_TICK_NS)
         return true;
     check_perf(visit->sampler, thread);
     return thread->perf.fd < 0;

@@ -49,6 +49,12 @@ def test_c_api_finds_the_jvm(box, jdk):
     check_only_the_recorded_part(api_user(box, "native", jdk=jdk), callers)
 
 
+def test_c_api_keeps_a_pending_exception(box):
+    run = api_user(box, "throwing", "-Xcheck:jni", status=1)
+    assert "ArithmeticException: on its way" in run.stderr
+    assert "exception pending" not in run.stdout
+
+
 def test_java_api(box, jdk):
     run = api_user(box, "calls", "-Xcheck:jni", jdk=jdk)
     # JDK 8's own launcher gets one warning for passing the arguments.

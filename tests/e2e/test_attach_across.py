@@ -1,6 +1,5 @@
 """Attaching across users and namespaces."""
 
-import contextlib
 import os
 import re
 import shutil
@@ -301,7 +300,7 @@ def test_a_running_spark_executor(box):
         run = box.straddle("-d", "400", "-f", "out.collapsed", executor, timeout=420)
         assert "rows 3000000" in job.communicate(timeout=120)[0]
     finally:
-        with contextlib.suppress(ProcessLookupError):
+        if job.returncode is None:
             os.killpg(job.pid, signal.SIGKILL)
         job.wait()
     print(run.stderr)

@@ -13,7 +13,7 @@ SIGNAL_SAFE = {
     "sigaddset", "sigdelset", "sigemptyset", "sigfillset", "sigismember", "sigpending",
     "__errno_location", "__sigaction", "ioctl", "pthread_getspecific", "sigaltstack", "syscall",
     "__stack_chk_fail", "_GLOBAL_OFFSET_TABLE_", "__start_guard_fixups", "__stop_guard_fixups",
-    "own_thread_is_current",
+    "own_thread_is_current", "own_thread_was_started",
 }  # fmt: skip
 
 

@@ -94,7 +94,7 @@ def test_library_deleted_before_it_is_first_seen(box, privilege, leaf):
 
 
 def test_import_stubs_are_named_after_their_targets(box):
-    found = stacks.in_user_space(box.profile("interval=200us", "Names", "imports").stacks)
+    found = box.profile("event=minor-faults,interval=1", "Names", "imports").stacks
     caller = "Java_Names_callImports"
     called = {s[-1] for s in found if s[-2:-1] == (caller,)}
     assert "pthread_testcancel@plt" in called

@@ -146,9 +146,8 @@ def test_a_hundred_restarts_under_load(box, allocator):
 @pytest.mark.full
 @pytest.mark.long
 def test_a_hundred_restarts_of_both_events_in_a_stressed_jvm(box):
-    classpath = f"{box.build}/jar/straddle.jar:{box.workloads}/classes:."
-    box.compile("StressRestarts.java", classpath, jvm.DEFAULT_JDK)
+    classpath = f"{box.build}/jar/straddle.jar:{box.workloads}/classes"
     options = "cpu,nativemem=16k,live,growth,nativelock,wakers,held,debuginfo=off"
-    run = box.java(None, "-cp", classpath, "StressRestarts", options, timeout=400)
+    run = box.java(None, "-cp", classpath, "StressRestarts", options, 100, 10, timeout=400)
     assert set(run.stdout.split()) == {"OK"}
     assert int(re.search(r"samples (\d+)", run.stderr)[1]) > 1000

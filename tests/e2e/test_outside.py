@@ -123,6 +123,12 @@ def test_depth_limit_keeps_both_ends(server):
     assert [(s[0], *s[2:]) for s in found] == [("_start", "[truncated]", "take_naps", "nap")]
 
 
+def test_start_with_a_closed_stdin(server):
+    server.straddle("start -i 1ms", preexec_fn=lambda: os.close(0))
+    server.ask("query")
+    assert stacks.total(server.straddle("stop -f out.collapsed").stacks) == about(100)
+
+
 def test_samples_that_find_no_room_are_counted(server):
     server.straddle("start -i 200us")
     socket = server.has_collector()[1]

@@ -22,6 +22,7 @@ def kill_victim(box, has_ended, facts):
         if has_ended.wait(0.1):
             return
     pid, facts.victim = note.read_text().split()
+    process = os.pidfd_open(int(pid))
     began = time.monotonic()
     try:
         while time.monotonic() < began + 60 and not has_ended.wait(0.5):
@@ -31,7 +32,8 @@ def kill_victim(box, has_ended, facts):
                     return
     finally:
         if not has_ended.is_set():
-            os.kill(int(pid), signal.SIGKILL)
+            signal.pidfd_send_signal(process, signal.SIGKILL)
+        os.close(process)
 
 
 @pytest.fixture(scope="module")

@@ -52,6 +52,11 @@ bool target_check_rights(const struct target *target, struct error *error) {
                          "process %d runs with group %u, and you with %u; run this with that "
                          "group, by `sg`, or with sudo",
                          target->pid, target->gid, getegid());
+    if (target->root_fd < 0 && target->state == 'Z')
+        return error_set(error,
+                         "the first thread of process %d has ended, so /proc hides its files; "
+                         "start it with `straddle run`",
+                         target->pid);
     if (target->root_fd < 0)
         return error_set(error, "may not look into process %d, at /proc/%d/root; %s", target->pid,
                          target->pid,

@@ -177,7 +177,7 @@ static void add_unsampled(struct watch *watch, int64_t now_ns, bool is_last) {
         const struct event_request *request = watch->feeds.items[feed].request;
         if (request->kind != EVENT_CPU)
             continue;
-        watch->cpu_ns = feeds_total(&watch->feeds, feed);
+        watch->cpu_ns = feeds_total(&watch->feeds, feed) - watch->tallies[feed].repeated;
         int64_t count =
             is_last ? (watch->cpu_ns - watch->tallies[feed].weight) / request->interval : 0;
         watch_queue(watch, feed, NULL, watch->intake.store->gap_stacks[GAP_UNSAMPLED], count,

@@ -180,6 +180,8 @@ static void take_record(struct watch *watch, size_t feed, struct record *record)
     struct task *task = type == PERF_RECORD_LOST ? NULL : task_of(watch, record);
     if (type == PERF_RECORD_LOST)
         take_loss(watch, feed, record);
+    else if (!task && type == PERF_RECORD_SAMPLE && processes_find(&watch->processes, record->tid))
+        watch->tallies[feed].repeated += watch->feeds.items[feed].request->interval;
     else if (!task)
         return;
     else if (type == PERF_RECORD_SAMPLE && feed == watch->offcpu_feed)

@@ -22,6 +22,7 @@ struct watch {
     struct {
         uint32_t event;                 // in the store
         int64_t weight;                 // of its samples so far
+        int64_t repeated;               // of those from a thread's second event, which are dropped
     } tallies[EVENT_REQUEST_LIMIT + 1]; // by feed
     size_t offcpu_feed;                 // or 0
     struct processes processes;

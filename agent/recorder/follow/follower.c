@@ -93,7 +93,7 @@ static void start(enum log_level failure_level) {
     bool is_well = follower.pipeline;
     if (is_well && !follower.has_tender && needs_tender() &&
         (is_well = follower.has_tender =
-             own_thread_start(&tender, "straddle", (int)events->signo, run_tender, NULL, &error)))
+             own_thread_start(&tender, "straddle", event_options_signal(events), run_tender, NULL, &error)))
         pthread_detach(tender);
     if (!is_well)
         uplink_send_note(failure_level, error.message);

@@ -41,24 +41,26 @@ static struct java_wait *find_wait(struct lock_source *source) {
                : NULL;
 }
 
-static void begin_wait(struct lock_source *source, JNIEnv *env, jobject lock, bool is_park,
-                       bool walks_now) {
+// The storage is set by the thread's handle. Given NULL, JDK 21 waits for all virtual threads that
+// are leaving their carriers, and one of them may be waiting for the monitor that we hold.
+static void begin_wait(struct lock_source *source, JNIEnv *env, jthread thread, jobject lock,
+                       bool is_park, bool walks_now) {
     struct java_wait *wait = find_wait(source);
     if (!wait && !(wait = java_waits_take_slot(&source->waits, env)))
         return;
     uint64_t stored = idmap_pair(source->opening, (uint32_t)(wait - source->waits.slots));
-    (*own_jvmti)->SetThreadLocalStorage(own_jvmti, NULL, (void *)stored);
+    (*own_jvmti)->SetThreadLocalStorage(own_jvmti, thread, (void *)stored);
     wait->is_park = is_park;
     java_waits_begin(&source->waits, wait, env, lock, walks_now);
 }
 
-static void end_wait(JNIEnv *env, jobject lock, bool is_park) {
+static void end_wait(JNIEnv *env, jthread thread, jobject lock, bool is_park) {
     SCOPED_GATE(struct lock_source, source, &gate);
     struct java_wait *wait = source ? find_wait(source) : NULL;
     if (!wait || wait->is_park != is_park)
         return;
     java_waits_end(&source->waits, wait, env, lock);
-    (*own_jvmti)->SetThreadLocalStorage(own_jvmti, NULL, NULL);
+    (*own_jvmti)->SetThreadLocalStorage(own_jvmti, thread, NULL);
     wait->is_taken = false;
 }
 
@@ -68,13 +70,13 @@ static void JNICALL on_monitor_wait(jvmtiEnv *jvmti, JNIEnv *env, jthread thread
     if (!source || own_thread_is_current)
         return;
     jclass virtual = virtual_thread_class;
-    begin_wait(source, env, lock, false,
+    begin_wait(source, env, thread, lock, false,
                source->waits.interval_ns <= EAGER_INTERVAL_NS ||
                    (virtual && (*env)->IsInstanceOf(env, thread, virtual)));
 }
 
 static void JNICALL on_monitor_entered(jvmtiEnv *jvmti, JNIEnv *env, jthread thread, jobject lock) {
-    end_wait(env, lock, false);
+    end_wait(env, thread, lock, false);
 }
 
 // A virtual thread parks by leaving its carrier, unless it is pinned.
@@ -82,11 +84,11 @@ static void JNICALL on_unmount(jvmtiEnv *jvmti, JNIEnv *env, jthread thread) {
     SCOPED_GATE(struct lock_source, source, &gate);
     jobject lock = source ? parks_find_lock(jvmti, env, thread) : NULL;
     if (lock && !find_wait(source))
-        begin_wait(source, env, lock, true, true);
+        begin_wait(source, env, thread, lock, true, true);
 }
 
 static void JNICALL on_mount(jvmtiEnv *jvmti, JNIEnv *env, jthread thread) {
-    end_wait(env, NULL, true);
+    end_wait(env, thread, NULL, true);
 }
 
 // Returns the source's opening, or 0 if the wait is not to be timed.

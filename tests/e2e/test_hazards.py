@@ -1,4 +1,4 @@
-"""Hosts that tracing or the hooks could harm. Each checks itself; see java-test/hazards."""
+"""Hosts that hooks, probes or signals could harm. Each checks itself; see java-test/hazards."""
 
 import os
 
@@ -62,3 +62,22 @@ def test_urgent_data_is_signalled_after_a_thread_took_our_signal_to_its_end(box)
 def test_a_probed_library_may_be_overwritten_and_loaded_at_once(box):
     jvm.require_root()
     assert stacks.total(host(box, "overwritten", "trace=hazard_version").stacks) == 6
+
+
+@pytest.mark.parametrize("event", ["cpu", "wall", "offcpu", "nativemem"])
+def test_our_threads_leave_the_host_its_sigurg(box, event):
+    assert "wrote" in host(box, "signal_descriptor", f"event={event},file=own.jfr").stderr
+
+
+def test_a_signal_at_each_page_fault_would_hang(box):
+    run = host(box, "faults_in_vdso", "event=page-faults,interval=1")
+    assert "every second fault" in run.stderr
+    assert calls(run, "faults_in_vdso") >= 40
+
+
+def test_walk_of_a_copy_ends_where_the_copy_does(box):
+    jvm.require_root()
+    run = host(box, "untouched_stack", "event=context-switches")
+    sleeping = stacks.containing(run.stacks, "sleep_under_untouched_pages")
+    assert stacks.total(sleeping) >= 20
+    assert {stack[:2] for stack in sleeping} == {("[truncated]", "sleep_under_untouched_pages")}
