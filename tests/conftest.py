@@ -5,13 +5,17 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from support import jvm, pages
+from support import jvm, pages, stalls
 
 JDK_VERSIONS = ["8", "11", "17", "21", "25"]
 
 
 def pytest_addoption(parser):
     parser.addoption("--all-jdks", action="store_true", help="use every JDK, not only the default")
+
+
+def pytest_runtest_setup():
+    stalls.begin_test()
 
 
 def pytest_generate_tests(metafunc):

@@ -5,7 +5,7 @@ PYTEST = JAVA_HOME='$(JAVA_HOME)' $(STRADDLE_TOOLS)/venv/bin/pytest $(PYTEST_JOB
 RESULTS := $(BUILD)/results
 SUBMAKE = $(MAKE) --no-print-directory -j$(shell nproc)
 
-.PHONY: test test-full test-ci test-programs run-unit lint run-lint format docs bench
+.PHONY: test test-full test-ci test-programs run-unit lint run-lint format docs
 
 test:
 	@tests/setup/packages.sh install test
@@ -25,20 +25,11 @@ test-ci:
 	@$(SUBMAKE) test-programs
 	$(PYTEST) --all-jdks -m '(every_jdk or full) and not long' --junitxml=$(RESULTS)/ci.xml
 
-# Each benchmark is a script in tests/bench.
-BENCHES ?= $(basename $(notdir $(wildcard tests/bench/[a-z]*.py)))
-bench:
-	@tests/setup/packages.sh install test
-	@tests/setup/tools.sh large
-	@$(SUBMAKE) test-programs
-	@for name in $(BENCHES); do echo "== $$name"; JAVA_HOME='$(JAVA_HOME)' PYTHONPATH=tests \
-		$(STRADDLE_TOOLS)/venv/bin/python tests/bench/$$name.py || exit; done
+test-programs: all workloads $(addprefix $(BUILD)/tests/,without_perf stall_watch options_page)
 
-test-programs: all workloads $(BUILD)/tests/without_perf $(BUILD)/tests/options_page
-
-$(BUILD)/tests/without_perf: tests/support/without_perf.c
+$(BUILD)/tests/without_perf $(BUILD)/tests/stall_watch: $(BUILD)/tests/%: tests/support/%.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(CFLAGS) -o $@ $<
+	$(CC) $(BASE_FLAGS) $(CFLAGS) -o $@ $< -pthread
 
 $(BUILD)/tests/options_page: tests/support/options_page.c $(BUILD)/obj/all.a
 	@mkdir -p $(@D)

@@ -179,8 +179,7 @@ static void JNICALL on_dynamic_code(jvmtiEnv *jvmti, const char *name, const voi
     const struct named_stub *known = hotspot_find_stub(vm, (uintptr_t)address);
     if (vm->stub_count < ARRAY_LEN(vm->stubs) && !(known && known->start == (uintptr_t)address) &&
         code_cache_find_blob(&cache, &vm->layout, (uintptr_t)address, &blob) &&
-        strncmp((const char *)blob.name, "StubRoutines", 12) == 0 &&
-        strcmp((const char *)blob.name, name) != 0) {
+        code_cache_name_holds(&blob, "StubRout") && strncmp(name, "StubRoutines", 12) != 0) {
         vm->stubs[vm->stub_count] =
             (struct named_stub){(uintptr_t)address, (uintptr_t)address + (uintptr_t)length,
                                 method_table_intern_stub(vm->methods, (uintptr_t)name)};

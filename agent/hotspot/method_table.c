@@ -73,6 +73,7 @@ uint32_t method_table_reserve(struct record_table *table, const struct method_re
 
 static uint32_t add(struct record_table *table, const struct layout *layout,
                     const struct method_parts *parts, uint16_t modifiers, uint64_t hash) {
+    unsigned failures = guard_failures;
     struct method_record sizes = {parts->class_name.size, parts->name.size, parts->signature.size,
                                   modifiers, decode_lines(layout, parts->lines, NULL, UINT16_MAX)};
     uint32_t id = method_table_reserve(table, &sizes);
@@ -85,7 +86,7 @@ static uint32_t add(struct record_table *table, const struct layout *layout,
         guard_copy(method_record_name(record), parts->name.address, record->name_size) &&
         guard_copy(method_record_signature(record), parts->signature.address,
                    record->signature_size);
-    return copied ? record_table_publish(table, id, hash) : 0;
+    return copied && guard_failures == failures ? record_table_publish(table, id, hash) : 0;
 }
 
 bool method_table_intern(struct record_table *table, const struct layout *layout, uintptr_t method,

@@ -230,7 +230,8 @@ int event_options_signal(const struct event_options *options) {
     for (const struct event_request *request = options->requests;
          request < options->requests + options->count; request++)
         if (request->kind == EVENT_CPU || request->kind == EVENT_WALL ||
- request->kind == EVENT_TRACE ||           (request->kind == EVENT_COUNTER && strcmp(request->name, "context-switches") != 0))
+            request->kind == EVENT_TRACE ||
+            (request->kind == EVENT_COUNTER && strcmp(request->name, "context-switches") != 0))
             return (int)options->signo;
     return 0;
 }

@@ -119,8 +119,8 @@ bool recording_start(struct recording *recording, struct options *options, struc
     recording->should_stop = false;
     recording->number = 0;
     recording->has_recorder =
-        own_thread_start(&recording->recorder, "straddle", event_options_signal(&options->events), run_recorder,
-                         recording, error);
+        own_thread_start(&recording->recorder, "straddle", event_options_signal(&options->events),
+                         run_recorder, recording, error);
     recording->is_running =
         recording->has_recorder && start_take(recording, options, outputs, error);
     recording->resumed_ns = clock_ns(CLOCK_MONOTONIC);

@@ -25,6 +25,7 @@ struct state {
     struct registers registers;
     struct module module;  // the last one met
     struct walker *walker; // NULL if there can be no Java frames for it
+    unsigned failures;     // those of the guard that do not bear on the next Java frame
 };
 
 static enum progress break_off(struct state *state, enum gap gap) {
@@ -80,6 +81,11 @@ static enum progress step_java(struct state *state) {
         walk->methods_before_settled = walk->method_count;
     }
     enum walker_status status = walker_step(walker, &state->registers);
+    // The walker takes a failed read for 0, which could pass for another frame.
+    if (guard_failures != state->failures) {
+        state->failures = guard_failures;
+        return break_off(state, GAP_BAD_JAVA_FRAME);
+    }
     for (size_t i = 0; i < walker->frame_count; i++) {
         uint64_t frame = raw_frame_of_java(walker->frames[i]);
         trace_add(&walk->trace, frame);
@@ -105,7 +111,10 @@ static void walk_frames(struct state *state) {
         if (!state->walk->context && guard_copy_lacks(last_sp))
             break;
         bool was_java = is_in_java(state);
+        unsigned before = guard_failures;
         enum progress progress = was_java ? step_java(state) : step_native(state);
+        if (!was_java) // it has dealt with its own
+            state->failures += guard_failures - before;
         if (progress == STEPPED && (was_java || !is_in_java(state)))
             continue;
         // Native frames have ended, or the walk has broken off. The anchor knows best where Java
@@ -124,7 +133,7 @@ static void walk_frames(struct state *state) {
 }
 
 void walk_stack(const struct walk_setup *setup, struct walk *walk) {
-    struct state state = {.setup = setup, .walk = walk};
+    struct state state = {.setup = setup, .walk = walk, .failures = guard_failures};
     if (walk->context)
         registers_from_context(&state.registers, walk->context);
     else

@@ -24,9 +24,12 @@ public final class Starved {
             } catch (IOException | RuntimeException e) {
                 errors++;
             }
-            for (int attempt = 0; Straddle.isRunning(); attempt++) {
-                Workload.check(attempt < 2, "a stop after the failure");
+            for (int attempt = 0;; attempt++) {
+                Workload.check(attempt < 3, "a stop after the failure");
                 try {
+                    if (!Straddle.isRunning()) {
+                        break;
+                    }
                     Straddle.stop();
                 } catch (IOException | RuntimeException e) {
                     errors++;

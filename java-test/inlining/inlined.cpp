@@ -9,7 +9,7 @@ int64_t cpu_time_ns();
 
 namespace engine {
 template <typename Word> struct Mixer {
-    Word state;
+    Word state; // NOLINT(misc-non-private-member-variables-in-classes)
 
     INLINE void mix(int rounds) {
         for (int i = 0; i < rounds; i++)

@@ -1,5 +1,6 @@
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.net.URISyntaxException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Paths;
@@ -16,10 +17,10 @@ public final class Classes extends ClassLoader {
 
     private static String readTemplate() {
         try {
-            String folder = System.getProperty("java.class.path");
-            return new String(Files.readAllBytes(Paths.get(folder, "Template.class")),
-                              StandardCharsets.ISO_8859_1);
-        } catch (IOException e) {
+            return new String(
+                Files.readAllBytes(Paths.get(Classes.class.getResource("Template.class").toURI())),
+                StandardCharsets.ISO_8859_1);
+        } catch (IOException | URISyntaxException e) {
             throw new IllegalStateException(e);
         }
     }

@@ -20,7 +20,8 @@ public final class Stress {
         void run(int round) throws Throwable;
     }
 
-    private static final MutableCallSite SITE = new MutableCallSite(MethodType.methodType(int.class));
+    private static final MutableCallSite SITE =
+        new MutableCallSite(MethodType.methodType(int.class));
     private static final MethodHandle CALL = SITE.dynamicInvoker();
     private static volatile Thread latestVirtual = Thread.currentThread();
 

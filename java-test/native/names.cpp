@@ -43,8 +43,9 @@ JNIEXPORT jlong JNICALL Java_Names_runPlugin(JNIEnv *env, jclass type, jstring l
 }
 
 // Some processors take no timer interrupt at a stub's one jump, so this has page faults there.
-JNIEXPORT __attribute__((aligned(4096))) void JNICALL Java_Names_callImports(JNIEnv *env, jclass type,
-                                                                           jlong ns) {
+JNIEXPORT __attribute__((aligned(4096))) void JNICALL Java_Names_callImports(JNIEnv *env,
+                                                                             jclass type,
+                                                                             jlong ns) {
     uintptr_t stub;
     __asm__("lea pthread_testcancel@PLT(%%rip), %0" : "=r"(stub));
     for (int i = 0; i < 100; i++) {

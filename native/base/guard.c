@@ -8,6 +8,7 @@
 #include "native/base/signal_chain.h"
 
 SIGNAL_SAFE_TLS bool guard_is_direct;
+SIGNAL_SAFE_TLS volatile unsigned guard_failures;
 static SIGNAL_SAFE_TLS void **landing; // of the guard_call in progress
 static SIGNAL_SAFE_TLS const struct guard_stack_copy *stack_copy;
 static _Atomic enum guard_policy guard_policy = GUARD_KERNEL_READS;
@@ -26,6 +27,7 @@ static void abandon_call(void) {
 static bool claim_fault(siginfo_t *info, void *context) {
     if (!guard_is_direct || info->si_code <= 0)
         return false;
+    guard_failures++;
     for (const struct guard_fixup *fixup = __start_guard_fixups; fixup < __stop_guard_fixups;
          fixup++)
         if (guard_fixup_apply(fixup, context))
@@ -97,6 +99,7 @@ bool guard_copy(void *to, uintptr_t from, size_t size) {
     struct iovec remote = {(void *)from, size};
     long copied = syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1L, &remote, 1L, 0L);
     errno = saved_errno;
+    guard_failures += copied != (long)size;
     return copied == (long)size;
 }
 

@@ -19,6 +19,8 @@ enum guard_policy {
 };
 
 extern SIGNAL_SAFE_TLS bool guard_is_direct;
+// How many of this thread's reads have failed, for callers of those below that give 0.
+extern SIGNAL_SAFE_TLS volatile unsigned guard_failures;
 
 void guard_set_policy(enum guard_policy policy);
 

@@ -4,7 +4,8 @@
 #include "native/base/error.h"
 
 // The thread takes none of the host's signals. It takes `signo`, ours, so that its cost shows in
-// the profile; that is 0 where no handler of ours would hand the host's back. It runs in the C locale. `name` must outlive it.
+// the profile; that is 0 where no handler of ours would hand the host's back. It runs in the C
+// locale. `name` must outlive it.
 bool own_thread_start(pthread_t *thread, const char *name, int signo, void (*function)(void *),
                       void *argument, struct error *error);
 

@@ -180,7 +180,8 @@ static void check_thread(void *argument, uint32_t index) {
     bool is_silent = now_ns - thread->latest_ns > 2 * sampler->options.interval_ns + 20 * NS_PER_MS;
     if (now_ns - thread->reported_ns > 2 * sampler->options.interval_ns)
         cpu_thread_end_random_period(sampler, thread);
-    // In a long system call, or while a hypervisor holds its processor, its signal is still to come.
+    // In a long system call, or while a hypervisor holds its processor, its signal is still to
+    // come.
     if (is_silent && (thread->silent_since_ns == thread->latest_ns ||
                       blocks_signal(thread->tid, sampler->options.signo))) {
         thread->latest_ns = now_ns;

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from support import jvm, stacks
+from support import jvm, stacks, stalls
 
 CLIENTS = f"{jvm.TOOLS}/clients/*"
 
@@ -26,7 +26,7 @@ def check_only_the_recorded_part(run, callers):
     found = stacks.in_user_space(run.stacks)
     [(hottest, count)] = found.most_common(1)
     assert hottest[-len(callers) - 2 :] == (*callers, "record", "while_recording")
-    assert 80 <= count <= 120
+    assert count == stalls.approx(100, abs=20)
     assert not stacks.containing(found, "before_start") + stacks.containing(found, "after_stop")
     assert stacks.containing(stacks.parse(run.read("early.collapsed")), "while_recording")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support import jvm, stacks
+from support import jvm, stacks, stalls
 from support.live import Live, finish, interrupt, wait_until
 
 WORK = ("Attached$Worker.run", "Attached.outer", "Attached.inner", "Attached.burn")
@@ -164,7 +164,7 @@ def test_states_and_actions(box):
         live.ask("work 50")
         assert "hidden_burn" in live.straddle("stop").stdout
         both = burned(stacks.parse(live.straddle("dump", "-o", "collapsed", "-f", "-").stdout))
-        assert 45 <= first <= 55 and 90 <= both <= 110
+        assert (first, both) == (stalls.approx(50, abs=5), stalls.approx(100, abs=10))
         live.straddle("start", "-d", "0.1")
         wait_until(lambda: "not active" in live.straddle("status").stdout, "the timeout")
         assert "  wall\n" in live.straddle("list").stdout
@@ -231,12 +231,13 @@ def test_100_ms_of_work_gives_100_samples(box, times):
     counts = []
     with Live(box) as live:
         for _ in range(times):
+            stalls.begin_test()
             live.straddle("start", "-i", "1ms")
             live.ask("work 100")
             found = stacks.parse(live.straddle("stop", "-t", "-o", "collapsed").stdout)
             counts.append((stacks.total(stacks.of_thread(found, "worker")), stacks.total(found)))
+            assert counts[-1][0] == stalls.approx(100, abs=10), counts
     print(json.dumps(counts))
-    assert all(90 <= own <= 110 for own, _ in counts), counts
 
 
 def resources(live):

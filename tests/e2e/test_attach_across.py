@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import jvm, stacks
+from support import jvm, stacks, stalls
 from support.live import Live, children, finish, interrupt, need_root, wait_until
 
 AS_NOBODY = {"user": jvm.NOBODY, "group": jvm.NOBODY, "extra_groups": []}
@@ -182,11 +182,11 @@ def test_start_stop_and_resume_with_files_outside(box):
         live.straddle("dump", "-f", "out.jfr", "-f", "now.collapsed")
         assert burned(box.folder / "now.collapsed") >= 90
         assert f"Wrote {box.folder}/out.collapsed\n" in live.straddle("stop").stderr
-        assert 90 <= burned(box.folder / "out.collapsed") <= 110
+        assert burned(box.folder / "out.collapsed") == stalls.approx(100, abs=10)
         live.straddle("resume")
         live.ask("work 100")
         live.straddle("stop")
-        assert 180 <= burned(box.folder / "out.collapsed") <= 220
+        assert burned(box.folder / "out.collapsed") == stalls.approx(200, abs=20)
         assert jfr_samples(box.folder / "out.jfr") >= 180
         live.straddle("start")
         assert not ticket(live) and len(list(live.inside("/scratch").glob(".straddle-*"))) == 1

@@ -6,6 +6,7 @@ import pytest
 
 from support import stacks
 
+LONG = [pytest.mark.full, pytest.mark.long]
 INTERVALS = {"10ms": 10_000_000, "1ms": 1_000_000}
 
 
@@ -56,9 +57,9 @@ def test_time_lands_where_it_was_spent(box, privilege, interval):
     [
         (2000, None, "1ms"),
         pytest.param(20000, "root", "10ms", marks=pytest.mark.full),
-        pytest.param(20000, "user", "10ms", marks=pytest.mark.full),
-        pytest.param(20000, "root", "1ms", marks=pytest.mark.full),
-        pytest.param(20000, "user", "1ms", marks=pytest.mark.full),
+        pytest.param(20000, "user", "10ms", marks=LONG),
+        pytest.param(20000, "root", "1ms", marks=LONG),
+        pytest.param(20000, "user", "1ms", marks=LONG),
     ],
 )
 def test_threads_of_two_milliseconds(box, threads, privilege, interval):

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import jvm, stacks
+from support import jvm, stacks, stalls
 
 LONG = [pytest.mark.full, pytest.mark.long]
 INTERVAL = 0.02
@@ -204,7 +204,7 @@ def test_loop_makes_a_series_that_adds_up(box, jdk):
         stacks.total(stacks.containing(stacks.of_thread(part, "main"), "three_parts"))
         for part in parts
     )
-    assert sampled == pytest.approx(1200, rel=0.1)
+    assert sampled == stalls.approx(1200, rel=0.1)
     assert run.stderr.count("wrote") == len(parts)
 
 

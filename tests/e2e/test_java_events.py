@@ -143,7 +143,8 @@ def test_lock_gives_time_by_stack_and_class(box, jdk, way):
         assert stack[0] == "java/lang/Thread.run"
         assert stack[-2].endswith("/Unsafe.park") == (part not in ("monitor", "native"))
     idle = re.compile(r"\.await|\.getTask|Object\.wait")
-    assert not stacks.where(run.stacks, lambda stack: any(map(idle.search, stack)))
+    # On its way there a thread may wait for a class to be linked, under a lock that is an int[].
+    assert not stacks.where(run.stacks, lambda s: any(map(idle.search, s)) and s[-1] != "int[]_[i]")
 
 
 def test_lock_rebinds_a_park_that_has_run_before_the_attach(box):

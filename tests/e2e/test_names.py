@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support import stacks
+from support import stacks, stalls
 
 
 def hottest(run):
@@ -47,7 +47,7 @@ def test_two_libraries_at_one_address_keep_their_own_names(box):
     run = box.profile("interval=1ms", "Names", "same-address")
     assert run.stdout == "same address\n"
     for name in ("burn_in_a", "burn_in_b"):
-        assert stacks.total(stacks.containing(run.stacks, name)) == pytest.approx(300, abs=15)
+        assert stacks.total(stacks.containing(run.stacks, name)) == stalls.approx(300, abs=15)
 
 
 def test_unloaded_classes_keep_their_own_names(box, jdk):

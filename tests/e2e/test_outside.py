@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import jvm, stacks
+from support import jvm, stacks, stalls
 
 pytestmark = pytest.mark.xdist_group("outside")
 
@@ -83,9 +83,9 @@ def from_main(found):
     return stacks.mapped(stacks.containing(found, "main"), lambda s: s[s.index("main") :])
 
 
-def about(samples):
+def about(samples, per_ms=1):
     """The kernel's clock also runs while the hypervisor has the CPU."""
-    return pytest.approx(samples * 1.1, abs=samples * 0.25)
+    return stalls.approx(samples * 1.1, abs=samples * 0.25, per_ms=per_ms)
 
 
 def test_threads_and_late_libraries_are_followed_but_no_children(server):
@@ -143,7 +143,7 @@ def test_samples_that_find_no_room_are_counted(server):
     server.ask("query")
     found = server.straddle("stop -f out.collapsed").stacks
     assert found[("[lost: queue full]",)] > 100
-    assert stacks.total(found) == about(1000)
+    assert stacks.total(found) == about(1000, per_ms=5)
 
 
 def test_offcpu_has_waits_that_began_before_it(server):
@@ -156,7 +156,7 @@ def test_offcpu_has_waits_that_began_before_it(server):
     server.ask("query")
     found = server.straddle("stop -f out.collapsed").stacks
     assert 10 * NAP_NS - 2e6 <= count(found, "take_naps") <= napped_ns + 10e6
-    assert count(found, "query") < 10e6
+    assert count(found, "query") == stalls.approx(0, abs=10e6, per_ms=1e6)
 
 
 def test_calls_are_timed_in_each_process(server):
@@ -299,4 +299,4 @@ def test_fifty_short_recordings_make_one_mean(server):
         server.ask("query")
         server.straddle(f"stop --min-samples 5 -f runs/{number}.jfr")
     mean = server.box.straddle("merge", "--mean", "--total", "-f", "out.collapsed", "runs").stacks
-    assert count(mean, "query") == about(100e6)
+    assert count(mean, "query") == about(100e6, per_ms=1e6 / 50)

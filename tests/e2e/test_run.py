@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support import jvm, stacks
+from support import jvm, stacks, stalls
 
 BURNERS = ["in_parent", "before_exit", "before_kill", "after_exec", "in_grandchild"]
 
@@ -47,7 +47,7 @@ def test_children_are_followed_however_they_end(box, user):
     result = family(box, "-i 1ms -f out.html", "children", **user)
     assert result.stdout == "4\n"
     for function in BURNERS:
-        assert stacks.total(stacks.containing(whole(result.stacks), function)) == pytest.approx(
+        assert stacks.total(stacks.containing(whole(result.stacks), function)) == stalls.approx(
             200, abs=20
         ), function
     assert len(set(re.findall(r"family pid=\d+", result.read("out.html")))) >= 5
@@ -57,7 +57,7 @@ def test_children_are_followed_however_they_end(box, user):
 def test_child_of_a_threaded_process_is_followed(box):
     found = whole(family(box, "-i 1ms", "threaded").stacks)
     for function in ("on_thread", "before_exit"):
-        assert stacks.total(stacks.containing(found, function)) == pytest.approx(200, abs=10)
+        assert stacks.total(stacks.containing(found, function)) == stalls.approx(200, abs=10)
 
 
 def test_live_memory_is_kept_apart_by_process(box):
@@ -83,7 +83,7 @@ def test_wakers_reach_across_processes(box):
 def test_program_sees_no_handler_or_thread_of_ours_and_may_take_our_signal(box):
     result = family(box, "-i 1ms", "look")
     assert result.stdout == "1 1 1\n"
-    assert stacks.total(stacks.containing(whole(result.stacks), "before_exit")) == pytest.approx(
+    assert stacks.total(stacks.containing(whole(result.stacks), "before_exit")) == stalls.approx(
         200, abs=10
     )
 
@@ -93,7 +93,7 @@ def test_daemon_gets_its_descriptors_and_is_still_sampled(box, flags):
     result = family(box, f"-i 1ms {flags}", "daemon")
     assert result.stdout == "0\n"
     burned = stacks.total(stacks.containing(whole(result.stacks), "before_exit"))
-    assert burned == pytest.approx(200, abs=40)
+    assert burned == stalls.approx(200, abs=40)
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_programs_own_signal_still_ends_its_read(box):
 @pytest.mark.long
 def test_more_threads_than_the_table_holds(box):
     found = family(box, "-i 1ms", "threads", timeout=400).stacks
-    assert stacks.total(stacks.containing(found, "on_thread")) == pytest.approx(200, abs=10)
+    assert stacks.total(stacks.containing(found, "on_thread")) == stalls.approx(200, abs=10)
 
 
 def java(box, jdk, *arguments):

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from support import jvm, spark, stacks
+from support import jvm, spark, stacks, stalls
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("spark plugin")]
 
-BURNT = pytest.approx(250, rel=0.1)  # samples
+BURNT = 250  # samples
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,7 @@ def burnt(box, path):
 @pytest.mark.parametrize("trouble", ["stall", "lose replies"])
 def test_a_bad_link_holds_up_no_task_and_loses_nothing(box, host, trouble):
     host(box, trouble, options="event=cpu,chunktime=1s,loop=2s")
-    assert burnt(box, "out/app/index.html") == BURNT
+    assert burnt(box, "out/app/index.html") == stalls.approx(BURNT, rel=0.1)
     assert (box.folder / "out/app/executor-7.1.jfr").exists()
     assert "torn" not in box.straddle("merge", "out/app").stderr
 
@@ -57,7 +57,7 @@ def test_merge_reads_the_chunks_that_a_crashed_driver_left(box, host):
     assert [path.name for path in box.folder.glob("out/app/*")] == ["executor-7.jfr.chunks"]
     assert len(list(box.folder.glob("out/app/*/*.jfr"))) > 1
     box.straddle("merge", "out/app", "-f", "job.html")
-    assert burnt(box, "job.html") == BURNT
+    assert burnt(box, "job.html") == stalls.approx(BURNT, rel=0.1)
 
 
 @pytest.mark.long
@@ -78,5 +78,5 @@ def test_a_bad_setting_is_logged_and_the_job_runs(box, host, conf, message):
 def test_a_loaded_agent_is_used_and_its_recording_gets_the_labels(box, host):
     run = host(box, "none", box.agent("start,file=own.jfr"))
     assert "A recording runs already" in run.stdout + run.stderr
-    assert burnt(box, "own.jfr") == BURNT
+    assert burnt(box, "own.jfr") == stalls.approx(BURNT, rel=0.1)
     assert list(spark.by_label(box, "own.jfr", "executor", "--label", "stage=0")) == ["7"]

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from support import jvm, stacks
+from support import jvm, stacks, stalls
 
 THROUGH_JNI = ("Waits.main", "Waits.run", "Java_Waits_run")
 LONG = [pytest.mark.full, pytest.mark.long]
@@ -30,7 +30,7 @@ def assert_shares(run, skipped=()):
         if function in skipped:
             assert sampled < 0.1 * ns
             continue
-        assert sampled == pytest.approx(ns, rel=0.1), (function, stacks.top(found, 20))
+        assert sampled == stalls.approx(ns, rel=0.1, per_ms=1e6), (function, stacks.top(found, 20))
         [path] = paths
         if function.endswith("_frame"):
             assert path[-3:] == ("start_thread", "native_thread", function) or path[-3].startswith(
@@ -79,7 +79,7 @@ def test_states_and_other_events_share_one_jfr_file(box):
     for event in json.loads(text)["recording"]["events"]:
         for frame in event["values"]["stackTrace"]["frames"]:
             states[frame["method"]["name"], event["values"]["state"]] += 1
-    assert states["in_burn", "STATE_DEFAULT"] == pytest.approx(40, abs=4)
+    assert states["in_burn", "STATE_DEFAULT"] == stalls.approx(40, abs=4, per_ms=0.2)
     assert states["in_burn", "STATE_RUNNABLE"] >= 30
     assert states["in_poll", "STATE_SLEEPING"] >= 30
     assert states["in_poll", "STATE_DEFAULT"] <= 1

@@ -57,6 +57,7 @@ if [ "$set_name" != build ]; then
     need time test -x /usr/bin/time
     need dwz has dwz
     need wget has wget
+    need groff-base has groff
     need golang-go has go
     need libjna-java test -e /usr/share/java/jna.jar
     need python3-venv has_venv

@@ -31,8 +31,9 @@ static void ring(size_t thread) {
             left--;
         }
     for (uint32_t i = 0; thread > 0 && i < ROUNDS;)
-        i += sample_ring_push(&shared, &(struct raw_sample){
-                                           .thread = (uint32_t)thread, .count = i, .weight = i}) > 0;
+        i += sample_ring_push(
+                 &shared,
+                 &(struct raw_sample){.thread = (uint32_t)thread, .count = i, .weight = i}) > 0;
 }
 
 static struct record_table *table;
@@ -133,7 +134,7 @@ static void modules(size_t thread) {
 static void planted_race(size_t thread) {
     static volatile size_t unguarded;
     for (int i = 0; i < ROUNDS; i++)
-        unguarded += thread;
+        unguarded = unguarded + thread;
 }
 
 static void (*chosen)(size_t thread);
@@ -148,8 +149,8 @@ int main(int count, char **arguments) {
     static const struct {
         const char *name;
         void (*function)(size_t);
-    } cases[] = {{"ring", ring},       {"stacks", stacks},        {"gates", gates},
-                 {"slots", slots},     {"addresses", addresses},  {"locks", locks},
+    } cases[] = {{"ring", ring},       {"stacks", stacks},       {"gates", gates},
+                 {"slots", slots},     {"addresses", addresses}, {"locks", locks},
                  {"modules", modules}, {"planted", planted_race}};
     for (size_t i = 0; count == 2 && i < ARRAY_LEN(cases); i++)
         if (strcmp(cases[i].name, arguments[1]) == 0)

@@ -39,7 +39,9 @@ def test_all_events_together_leave_the_host_right(box, jdk):
 def test_a_hundred_starts_and_stops_of_wall_and_perf_events(box):
     classpath = f"{box.build}/jar/straddle.jar:{box.workloads}/classes"
     options = f"{BY_TIME},jstackdepth=200,debuginfo=off,quiet"
-    run = box.java(None, "-cp", classpath, "StressRestarts", options, 100, 10, privilege="root", timeout=400)
+    run = box.java(
+        None, "-cp", classpath, "StressRestarts", options, 100, 10, privilege="root", timeout=400
+    )
     assert set(run.stdout.split()) == {"OK"}
     assert int(re.search(r"samples (\d+)", run.stderr)[1]) > 1000
 

@@ -177,8 +177,8 @@ static void *start(const struct source_setup *setup, struct error *error) {
     switches->period = request->interval;
     switches->event = source_add_event(setup, request, name->name, UNIT_EVENTS, "perf_events");
     switches->observer = (struct thread_observer){on_thread_added, on_thread_ended, switches};
-    if (!own_thread_start(&switches->reader, "straddle-switch", event_options_signal(setup->options), run_reader,
-                          switches, error)) {
+    if (!own_thread_start(&switches->reader, "straddle-switch",
+                          event_options_signal(setup->options), run_reader, switches, error)) {
         free(switches);
         return NULL;
     }

@@ -249,7 +249,8 @@ static void *start(const struct source_setup *setup, enum event_kind kind, struc
     wall->start_ns = clock_ns(CLOCK_MONOTONIC);
     thread_table_observe(collector->threads, &wall->observer);
     if ((!wall->counts_running || sample_signal_add(&wall->client, collector->signo, error)) &&
-        own_thread_start(&wall->ticker, "straddle-wall", event_options_signal(setup->options), run_ticker, wall, error))
+        own_thread_start(&wall->ticker, "straddle-wall", event_options_signal(setup->options),
+                         run_ticker, wall, error))
         return wall;
     release(wall);
     return NULL;

@@ -2,7 +2,7 @@
 //   FAULT_UNMAPPED=N    one guarded read in N goes where nothing is mapped
 //   FAULT_NEARBY=N      one in N gets another word, from up to 4 kB away
 //   FAULT_ALLOCATION=N  the Nth allocation fails
-//   FAULT_STEP=N        each later `start` counts anew, and fails the one N further on. Once a
+//   FAULT_STEP=N        each `start` counts anew, and fails the one N after the last. Once a
 //                       recording has not reached its failure, the file `done` is made.
 #include <errno.h>
 #include <fcntl.h>
@@ -80,10 +80,10 @@ enum session_status __real_session_execute(const char *text, bool logs_text,
 enum session_status __wrap_session_execute(const char *text, bool logs_text,
                                            struct session_reply *reply) {
     static bool has_started;
-    if (step && text && strncmp(text, "start", strlen("start")) == 0) {
+    if (step && text && strstr(text, ",start")) {
         if (has_started && allocations < failing)
             close(creat("done", 0666));
-        failing += has_started ? step : 0;
+        failing = has_started ? failing + step : 1;
         allocations = 0;
         has_started = true;
     }
