@@ -379,6 +379,10 @@ void jvm_wake(enum jvm_asgct need) {
     jvm_run(wake, &need);
 }
 
+bool jvm_is_starting(void) {
+    return jvm.java_vm && jvm.state == JVM_STARTING;
+}
+
 void jvm_rest(void) {
     jvm.is_resting = true;
 }

@@ -55,3 +55,6 @@ bool jvm_run(void (*function)(JNIEnv *env, void *argument), void *argument);
 // false. It may hear of a class twice, and on several threads at once. Call before jvm_connect, as
 // from a constructor.
 void jvm_watch_classes(bool (*watch)(struct hotspot *vm, jvmtiEnv *jvmti, jclass class));
+
+// Whether a JVM is connected that has not yet reached its live phase.
+bool jvm_is_starting(void);

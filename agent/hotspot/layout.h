@@ -53,6 +53,7 @@
     X(blob_mutable_data, false, "CodeBlob::_mutable_data") /* 25 */ \
     X(blob_relocation_size, false, "CodeBlob::_relocation_size") \
     X(nmethod_method, true, "nmethod::_method", "CompiledMethod::_method") \
+    X(nmethod_compile_id, true, "nmethod::_compile_id") \
     X(nmethod_level, true, "nmethod::_comp_level") \
     X(nmethod_stub_offset, true, "nmethod::_stub_offset") \
     X(nmethod_original_pc, true, "nmethod::_orig_pc_offset") \

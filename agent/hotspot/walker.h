@@ -2,7 +2,7 @@
 // the guard and calls none of its code. Safe in signal context.
 #pragma once
 
-#include "agent/hotspot/code_cache.h"
+#include "agent/hotspot/call_sites.h"
 #include "agent/hotspot/hotspot.h"
 #include "agent/hotspot/method_table.h"
 #include "native/modules/module_map.h"
@@ -21,6 +21,7 @@ struct walker {
     struct hotspot *vm;
     const struct layout *layout;
     const struct module_map *modules;
+    struct record_table *call_sites;
     struct code_cache code;
     uintptr_t thread; // the JavaThread, or 0
     uintptr_t anchor; // the JavaFrameAnchor that says where Java code was left, or 0
@@ -36,16 +37,22 @@ struct walker {
         bool has_met_yield;
     } frozen;
 
-    // What the last step passed, innermost first. It is filled as far as known when a step fails.
+    // What the last step passed, innermost first: one frame or more on the stack, with what they
+    // inline. It is filled as far as known when a step fails.
     struct java_frame frames[256];
     size_t frame_count;
 
-    struct method_view recent[16]; // spares a recursion its look-ups
+    // These spare a recursion its look-ups. What is on the stack cannot change during a walk.
+    struct method_view recent[16];
+    struct {
+        uintptr_t pc;
+        const struct call_site *site;
+    } recent_sites[16];
 };
 
 // `vm` must be recognised.
 void walker_init(struct walker *walker, struct hotspot *vm, const struct module_map *modules,
-                 uintptr_t thread);
+                 struct record_table *call_sites, uintptr_t thread);
 
 static inline bool walker_owns(const struct walker *walker, uintptr_t pc) {
     return walker->frozen.chunk || code_cache_heap_at(&walker->code, pc);

@@ -11,10 +11,11 @@ void naming_options_deinit(struct naming_options *naming) {
 }
 
 struct symbolizer_options naming_options_for_symbolizer(const struct naming_options *naming) {
+    static const char *const spared[] = {"libjvm.so", "libstraddle.so", NULL};
     return (struct symbolizer_options){
         .folders = naming->debug_folders,
         .has_no_helper = naming->debug_info == DEBUG_INFO_OFF,
-        .spared_image = naming->debug_info == DEBUG_INFO_JVM ? NULL : "libjvm.so",
+        .spared_images = naming->debug_info == DEBUG_INFO_JVM ? NULL : spared,
         .memory_limit = (uint64_t)naming->helper_memory_bytes,
     };
 }
@@ -39,7 +40,7 @@ OPTION(add_debug_folder) {
 // clang-format off
 const struct option_row naming_option_rows[] = {
     {"debugdir", "FOLDER", add_debug_folder, 0, "Look here for the [debug files](names.md) of stripped libraries. Repeatable."},
-    {"debuginfo", "on|off|jvm", option_set_choice, offsetof(struct options, naming.debug_info), "Read [inlined native functions and lines](names.md) in a helper process. `on`, the default, leaves out libjvm's; `jvm` reads those too; `off` starts no helper."},
+    {"debuginfo", "on|off|jvm", option_set_choice, offsetof(struct options, naming.debug_info), "Read [inlined native functions and lines](names.md) in a helper process. `on`, the default, leaves out libjvm's and Straddle's own; `jvm` reads those too; `off` starts no helper."},
     {"debugmem", "SIZE", set_helper_memory, 0, "The most memory that this helper may take (512m)."},
     {NULL},
 };

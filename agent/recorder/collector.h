@@ -2,6 +2,7 @@
 // thread takes it from there. All but the first two are safe in signal context.
 #pragma once
 
+#include "agent/hotspot/call_sites.h"
 #include "agent/recorder/relay.h"
 #include "agent/recorder/walk.h"
 #include "agent/samples/store.h"
@@ -24,6 +25,7 @@ struct collector {
     struct scratch scratch;
     struct walk_comparison comparison;
     struct unwind_cache cache;
+    uint64_t call_sites[CALL_SITES_SIZE / sizeof(uint64_t)];
 };
 
 // `vm` is NULL without a JVM. Returns NULL when memory runs out.

@@ -5,9 +5,13 @@ struct collector *collector_create(const struct options *options, const struct m
     struct collector *collector = pages_reserve(sizeof *collector);
     if (!collector)
         return NULL;
-    collector->walk =
-        (struct walk_setup){modules, &collector->cache, vm, (enum walker_choice)options->walker,
-                            &collector->comparison};
+    collector->walk = (struct walk_setup){
+        modules,
+        &collector->cache,
+        vm,
+        (enum walker_choice)options->walker,
+        &collector->comparison,
+        record_table_init(collector->call_sites, CALL_SITES_SIZE, CALL_SITES_BUCKETS)};
     collector->depth = (size_t)options->depth;
     collector->signo = (int)options->events.signo;
     collector->wakeup = wakeup;

@@ -5,6 +5,7 @@
 #include "native/base/own_thread.h"
 
 #define ROUND_NS (100 * NS_PER_MS)
+#define FIRST_ROUND_NS (5 * NS_PER_MS)
 #define SHORTEST_ROUND_US 2000
 #define LONGEST_FINISH_NS (30 * NS_PER_S)
 
@@ -79,12 +80,15 @@ static void run_recorder(void *argument) {
     int64_t timeout_ns = recording->options.timeout_ns;
     int64_t end_ns = timeout_ns ? recording->resumed_ns + timeout_ns : INT64_MAX;
     int64_t loop_ns = next_loop_ns(&recording->options);
+    int64_t round_ns =
+        recording->take->naming_ns <= recording->resumed_ns ? FIRST_ROUND_NS : ROUND_NS;
     do {
         if (recording->wakeup.is_set) // code that stays unknown would keep us spinning
             usleep(SHORTEST_ROUND_US);
         int64_t left_ns = MIN(end_ns, loop_ns) - clock_ns(CLOCK_MONOTONIC);
         if (!recording->should_stop)
-            wakeup_wait(&recording->wakeup, MAX(MIN(ROUND_NS, left_ns), 0));
+            wakeup_wait(&recording->wakeup, MAX(MIN(round_ns, left_ns), 0));
+        round_ns = MIN(round_ns * 3 / 2, ROUND_NS);
     } while (do_round(recording, end_ns, &loop_ns));
 }
 

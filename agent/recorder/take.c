@@ -13,7 +13,8 @@
 #define PATIENCE_NS (5 * NS_PER_S)
 #define LAST_PATIENCE_NS (15 * NS_PER_S)
 #define ROUND_WAIT_NS (30 * NS_PER_MS)
-// A short recording is named after its end, so that it does not show that work.
+// A short recording is named after its end, so that it does not show that work. One that starts
+// with the JVM lasts until the exit, which that work would hold up.
 #define FIRST_NAMING_NS (300 * NS_PER_MS)
 // Checkpoints take at most one part in this many of a core.
 #define CHECKPOINT_THRIFT 500
@@ -146,7 +147,7 @@ bool take_start(struct take *take, const struct options *options, struct outputs
     take->options = options;
     adopt_outputs(take, outputs);
     intake_declare_events(&take->pipeline->intake);
-    take->naming_ns = clock_ns(CLOCK_MONOTONIC) + FIRST_NAMING_NS;
+    take->naming_ns = clock_ns(CLOCK_MONOTONIC) + (jvm_is_starting() ? 0 : FIRST_NAMING_NS);
     update_duration(take);
     flush(take, false);
     write_checkpoint(take);

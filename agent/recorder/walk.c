@@ -33,6 +33,20 @@ static enum progress break_off(struct state *state, enum gap gap) {
     return BROKE_OFF;
 }
 
+// Our own library has thunks to leave out, so it goes step by step.
+static bool run_native(struct state *state) {
+    struct module *module = &state->module;
+    struct trace *trace = &state->walk->trace;
+    if (state->registers.interrupted || !guard_is_direct ||
+        (uintptr_t)thunk_code - module->start < module->end - module->start)
+        return false;
+    size_t count = unwind_run(state->setup->cache, module, &state->registers,
+                              raw_frame_of_native(module->image, 0), trace->frames + trace->count,
+                              trace_capacity(trace->limit) - trace->count);
+    trace->count += count;
+    return count > 0;
+}
+
 static enum progress step_native(struct state *state) {
     struct module *module = &state->module;
     uintptr_t site = registers_site(&state->registers);
@@ -42,6 +56,8 @@ static enum progress step_native(struct state *state) {
         state->walk->met_unknown_code = true;
         return break_off(state, GAP_UNKNOWN_CODE);
     }
+    if (run_native(state))
+        return STEPPED;
     uintptr_t pc = registers_pc(&state->registers);
     enum unwind_status status = unwind_step(state->setup->cache, module, NULL, &state->registers);
     // A signal handler returns to the very start of a routine that never called it.
@@ -140,7 +156,7 @@ void walk_stack(const struct walk_setup *setup, struct walk *walk) {
         state.registers = walk->blocked;
     struct walker walker;
     if (setup->vm && setup->vm->is_recognised) {
-        walker_init(&walker, setup->vm, setup->modules,
+        walker_init(&walker, setup->vm, setup->modules, setup->call_sites,
                     walk->context ? hotspot_current_java_thread(setup->vm) : walk->thread);
         state.walker = &walker;
     }

@@ -21,6 +21,7 @@ struct walk_setup {
     struct hotspot *vm; // NULL without a JVM
     enum walker_choice mode;
     struct walk_comparison *comparison;
+    struct record_table *call_sites;
 };
 
 // One walk. The caller provides the first members, and zeroes the rest.

@@ -153,8 +153,10 @@ static uint32_t kernel_frame(struct frame_names *names, uint64_t address) {
     // Reading them takes as long as a short recording, so all recordings share them.
     static struct kernel_symbols table;
     static bool is_read;
-    if (!is_read)
+    if (!is_read) {
+        symbolizer_exchange(names->symbolizer, 0); // so that the helper works meanwhile
         kernel_symbols_init(&table, "/proc/kallsyms");
+    }
     is_read = true;
     if (table.symbols.count == 0)
         profile_add_note(names->profile, "kernel frames have no names, because /proc/kallsyms "

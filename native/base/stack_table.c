@@ -3,9 +3,11 @@
 
 #include "native/base/hash.h"
 
+// The chain from one frame to the next is short, so that the processor mixes several at once.
 static uint64_t hash_frames(uint64_t hash, const uint64_t *frames, size_t count) {
     while (count > 0)
-        hash = hash_add(hash, frames[--count]);
+        hash =
+            (hash << 29 | hash >> 35) * UINT64_C(0x9e3779b97f4a7c15) + hash_word(frames[--count]);
     return hash;
 }
 

@@ -146,6 +146,11 @@ int elf_file_reopen(const struct elf_file *file) {
     return fd >= 0 ? fd : open_if_same(file, link);
 }
 
+void elf_file_drop_pages(const struct elf_file *file) {
+    if (file->is_mapped)
+        madvise((void *)file->data, file->size, MADV_DONTNEED);
+}
+
 void elf_file_close(struct elf_file *file) {
     if (file->is_mapped)
         munmap((void *)file->data, file->size);

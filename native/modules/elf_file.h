@@ -35,6 +35,8 @@ bool elf_file_open(struct elf_file *file, const char *path);
 bool elf_file_map(struct elf_file *file, int fd);
 bool elf_file_borrow(struct elf_file *file, const void *data, size_t size);
 void elf_file_close(struct elf_file *file);
+// Takes what has been read so far out of the process's resident memory.
+void elf_file_drop_pages(const struct elf_file *file);
 
 // Returns a new descriptor of the very file that is mapped, or -1 if it can no longer be reached.
 int elf_file_reopen(const struct elf_file *file);

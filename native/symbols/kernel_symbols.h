@@ -1,22 +1,23 @@
 // The kernel's functions, from a file in the format of /proc/kallsyms. For one thread.
+//
+// There are over 100,000, so they are packed. On x86-64 all of the kernel's code is in the last 4
+// GB, and a name mostly starts as the one before it does.
 #pragma once
 
 #include "native/base/buffer.h"
 #include "native/base/vec.h"
 
-struct kernel_symbol {
-    uint64_t address;
-    uint32_t name; // offset in `names`; 0 for a symbol that only ends the function before it
-};
-
 struct kernel_symbols {
-    VEC(struct kernel_symbol) symbols;
-    struct buffer names;
+    // The address's low half, over 28 bits for where a run of names starts and 4 for the place in
+    // it. Those are 0 for a symbol that only ends the function before it.
+    VEC(uint64_t) symbols;
+    struct buffer names; // each is the lengths of its shared and its own part, and then the latter
+    char found[UINT8_MAX + 1];
 };
 
 // The table is left empty if the file cannot be read, or hides its addresses.
 void kernel_symbols_init(struct kernel_symbols *table, const char *path);
 void kernel_symbols_deinit(struct kernel_symbols *table);
 
-// Returns NULL for an address in no known function.
-const char *kernel_symbols_find(const struct kernel_symbols *table, uint64_t address);
+// Returns NULL for an address in no known function. The name lasts until the next call.
+const char *kernel_symbols_find(struct kernel_symbols *table, uint64_t address);

@@ -2,19 +2,15 @@
 
 #include <string.h>
 
+#include "native/base/key_sort.h"
 #include "native/symbols/export_table.h"
 
 enum {
-    LONGEST_NAME = 1 << 16
+    LONGEST_NAME = 1 << 16,
+    LARGEST_SIZE = (1 << 30) - 1
 };
 
-static int compare_symbols(const void *left, const void *right) {
-    const struct symbol *a = left;
-    const struct symbol *b = right;
-    if (a->address != b->address)
-        return a->address < b->address ? -1 : 1;
-    return a->rank != b->rank ? a->rank - b->rank : (a->name > b->name) - (a->name < b->name);
-}
+_Static_assert(sizeof(struct symbol) == 16, "for key_sort");
 
 static bool is_code(const Elf64_Sym *entry) {
     unsigned type = ELF64_ST_TYPE(entry->st_info);
@@ -37,7 +33,7 @@ static bool add_symbols(struct symbol_table *table, const struct elf_file *file,
         for (const Elf64_Sym *entry = batch; entry < batch + count; entry++) {
             struct symbol symbol = {
                 .address = entry->st_value,
-                .size = (uint32_t)MIN(entry->st_size, UINT32_MAX),
+                .size = (uint32_t)MIN(entry->st_size, LARGEST_SIZE) & LARGEST_SIZE,
                 .name = entry->st_name,
                 .rank = (entry->st_size == 0) * 2 + (ELF64_ST_BIND(entry->st_info) == STB_LOCAL),
             };
@@ -56,6 +52,15 @@ static size_t leading_underscores(const struct symbol_table *table, const struct
     return strspn(start, "_");
 }
 
+static bool is_better(const struct symbol_table *table, const struct elf_file *file,
+                      const struct symbol *symbol, const struct symbol *other) {
+    if (symbol->rank != other->rank)
+        return symbol->rank < other->rank;
+    size_t own = leading_underscores(table, file, symbol);
+    size_t others = leading_underscores(table, file, other);
+    return own != others ? own < others : symbol->name < other->name;
+}
+
 // Keeps one name for each address: `write` rather than `__write`.
 static void drop_aliases(struct symbol_table *table, const struct elf_file *file) {
     struct symbol *kept = table->symbols.items;
@@ -63,8 +68,7 @@ static void drop_aliases(struct symbol_table *table, const struct elf_file *file
          next++) {
         if (next->address != kept->address)
             *++kept = *next;
-        else if (next->rank == kept->rank &&
-                 leading_underscores(table, file, next) < leading_underscores(table, file, kept))
+        else if (is_better(table, file, next, kept))
             *kept = *next;
     }
     table->symbols.count = (size_t)(kept - table->symbols.items) + 1;
@@ -78,12 +82,13 @@ bool symbol_table_init(struct symbol_table *table, const struct elf_file *file,
         (elf_file_find_section(file, section_type, &section) &&
          elf_file_section(file, section.sh_link, &table->strings)) ||
         (section_type == SHT_DYNSYM && export_table_find(file, &section, &table->strings));
-    if (!is_found || !add_symbols(table, file, &section) || table->symbols.count == 0) {
+    if (!is_found || !add_symbols(table, file, &section) || table->symbols.count == 0 ||
+        !key_sort(table->symbols.items, table->symbols.count, 2)) {
         symbol_table_deinit(table);
         return false;
     }
-    qsort(table->symbols.items, table->symbols.count, sizeof(struct symbol), compare_symbols);
     drop_aliases(table, file);
+    elf_file_drop_pages(file);
     return true;
 }
 

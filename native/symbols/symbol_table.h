@@ -7,9 +7,9 @@
 
 struct symbol {
     uint64_t address;
-    uint32_t size; // 0 if the assembler did not give one
-    uint32_t name; // offset in the string table
-    uint8_t rank;  // among the aliases of an address, the lowest names it
+    uint32_t size : 30; // 0 if the assembler did not give one
+    uint32_t rank : 2;  // among the aliases of an address, the lowest names it
+    uint32_t name;      // offset in the string table
 };
 
 struct symbol_table {

@@ -73,8 +73,9 @@ static struct known_image *get_image(struct symbolizer *symbolizer, uint32_t id)
     struct known_image *known = *slot;
     const struct symbolizer_options *options = &symbolizer->options;
     struct source_image source = symbolizer->source.get(symbolizer->source.self, id);
-    bool is_spared =
-        options->spared_image && strcmp(source.image->name, options->spared_image) == 0;
+    bool is_spared = false;
+    for (const char *const *name = options->spared_images; name && *name; name++)
+        is_spared |= strcmp(source.image->name, *name) == 0;
     bool wants_dwarf = !options->has_no_helper && !is_spared;
     AUTO_BUFFER struct buffer stale = {0};
     image_names_init(&known->names, &source, &options->folders, wants_dwarf, &stale);

@@ -17,8 +17,8 @@ struct symbolizer;
 struct symbolizer_options {
     struct debug_folders folders; // their names must outlive the symbolizer
     bool has_no_helper;
-    const char *spared_image; // the name of one whose DWARF is not read, or NULL
-    uint64_t memory_limit;    // of the helper
+    const char *const *spared_images; // the names of those whose DWARF is not read, up to a NULL
+    uint64_t memory_limit;            // of the helper
     bool keeps_mangled_names;
 };
 

@@ -49,35 +49,41 @@ static uint64_t pack(const struct cfi_row *row) {
     return packed;
 }
 
+static void leave_frame(struct registers *registers, uintptr_t pc, uintptr_t sp) {
+    registers->carried = (registers->known | registers->carried) & ~REGISTERS_CALLEE_SAVED;
+    registers->known &= REGISTERS_CALLEE_SAVED;
+    registers_set(registers, REGISTER_SP, sp);
+    registers_set(registers, REGISTER_PC, pc);
+    registers->interrupted = false;
+}
+
+static void restore(const struct memory *memory, struct registers *registers, unsigned number,
+                    uintptr_t from) {
+    uintptr_t value;
+    if (memory_read_word(memory, from, &value))
+        registers_set(registers, number, value);
+    else
+        registers->known &= ~REGISTER_BIT(number);
+}
+
 static enum unwind_status step_packed(uint64_t packed, const struct memory *memory,
                                       struct registers *registers) {
     if (packed == PACKED_FIRST_FRAME)
         return UNWIND_FIRST_FRAME;
     unsigned source = packed >> SOURCE_SHIFT & 15;
-    uint32_t usable = registers->known | registers->carried;
-    if (!(usable & REGISTER_BIT(source)))
+    if (!((registers->known | registers->carried) & REGISTER_BIT(source)))
         return UNWIND_LOST_REGISTER;
     uintptr_t cfa = registers->value[source] + (packed >> OFFSET_SHIFT & OFFSET_MASK);
     uintptr_t pc;
     if (cfa <= registers_sp(registers) || !memory_read_word(memory, cfa - WORD, &pc))
         return UNWIND_BAD_STACK;
 
-    registers->carried = usable & ~REGISTERS_CALLEE_SAVED;
-    registers->known &= REGISTERS_CALLEE_SAVED;
+    leave_frame(registers, pc, cfa);
     uint32_t left = REGISTERS_CALLEE_SAVED;
-    for (uint64_t slots = packed >> SLOTS_SHIFT; slots; slots >>= SLOT_BITS, left &= left - 1) {
-        unsigned number = (unsigned)__builtin_ctz(left);
-        uintptr_t value;
-        if (!(slots & SLOT_MASK))
-            continue;
-        if (memory_read_word(memory, cfa - (slots & SLOT_MASK) * WORD, &value))
-            registers_set(registers, number, value);
-        else
-            registers->known &= ~REGISTER_BIT(number);
-    }
-    registers_set(registers, REGISTER_SP, cfa);
-    registers_set(registers, REGISTER_PC, pc);
-    registers->interrupted = false;
+    for (uint64_t slots = packed >> SLOTS_SHIFT; slots; slots >>= SLOT_BITS, left &= left - 1)
+        if (slots & SLOT_MASK)
+            restore(memory, registers, (unsigned)__builtin_ctz(left),
+                    cfa - (slots & SLOT_MASK) * WORD);
     return UNWIND_STEPPED;
 }
 
@@ -135,15 +141,76 @@ static enum unwind_status step_by_row(const struct cfi_row *row, bool is_signal_
     return UNWIND_STEPPED;
 }
 
+static uint64_t key_of(const struct module *module, uintptr_t site) {
+    return ((uint64_t)module->image << 40 | (site - module->bias)) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+static struct unwind_cached *entry_of(struct unwind_cache *cache, uint64_t key) {
+    return &cache->entries[key / (UINT64_MAX / ARRAY_LEN(cache->entries) + 1)];
+}
+
+// Returns 0 if there is none. The check is the key mixed with the rule, so halves from two writers
+// do not match.
+static uint64_t cached_rule(struct unwind_cache *cache, uint64_t key) {
+    const struct unwind_cached *cached = entry_of(cache, key);
+    uint64_t packed = atomic_load_explicit(&cached->rule, memory_order_relaxed);
+    uint64_t check = atomic_load_explicit(&cached->check, memory_order_relaxed);
+    return LIKELY(check == (hash_word(key) ^ packed)) ? packed : 0;
+}
+
+// Only where each register was last saved is followed. They are read at the end.
+size_t unwind_run(struct unwind_cache *cache, const struct module *module,
+                  struct registers *registers, uint64_t tag, uint64_t *sites, size_t room) {
+    enum {
+        SAVED = __builtin_popcount(REGISTERS_CALLEE_SAVED),
+        FP_SLOT = __builtin_popcount(REGISTERS_CALLEE_SAVED & (REGISTER_BIT(REGISTER_FP) - 1))
+    };
+    const struct module own = *module;
+    uintptr_t saved_at[SAVED] = {0};
+    uintptr_t sp = registers_sp(registers);
+    uintptr_t pc = registers_pc(registers);
+    size_t count = 0;
+    while (count < room && pc - 1 - own.start < own.end - own.start) {
+        uint64_t packed = cached_rule(cache, key_of(&own, pc - 1));
+        unsigned source = packed >> SOURCE_SHIFT & 15;
+        uintptr_t base = sp;
+        if (!(packed & 1) || (source != REGISTER_SP && source != REGISTER_FP))
+            break;
+        if (source == REGISTER_FP && !saved_at[FP_SLOT])
+            base = registers_fp(registers);
+        else if (source == REGISTER_FP && !guard_load_word(saved_at[FP_SLOT], &base))
+            break;
+        uintptr_t cfa = base + (packed >> OFFSET_SHIFT & OFFSET_MASK);
+        uintptr_t caller;
+        if (cfa <= sp || !guard_load_word(cfa - WORD, &caller))
+            break;
+#pragma GCC unroll 8
+        for (unsigned slot = 0; slot < SAVED; slot++) {
+            uintptr_t below = (packed >> (SLOTS_SHIFT + slot * SLOT_BITS) & SLOT_MASK) * WORD;
+            saved_at[slot] = below ? cfa - below : saved_at[slot];
+        }
+        sites[count++] = tag + (pc - 1 - own.bias);
+        sp = cfa;
+        pc = caller;
+    }
+    if (count == 0)
+        return 0;
+    leave_frame(registers, pc, sp);
+#pragma GCC unroll 8
+    for (uint32_t slot = 0, left = REGISTERS_CALLEE_SAVED; slot < SAVED; slot++) {
+        if (saved_at[slot])
+            restore(NULL, registers, (unsigned)__builtin_ctz(left), saved_at[slot]);
+        left &= left - 1;
+    }
+    return count;
+}
+
 enum unwind_status unwind_step(struct unwind_cache *cache, const struct module *module,
                                const struct memory *memory, struct registers *registers) {
     uintptr_t site = registers_site(registers);
-    uint64_t key = hash_word((uint64_t)module->image << 40 | (site - module->bias));
-    __typeof__(&cache->entries[0]) cached = &cache->entries[key % ARRAY_LEN(cache->entries)];
-    // The check is the key mixed with the rule, so halves from two writers do not match.
-    uint64_t packed = atomic_load_explicit(&cached->rule, memory_order_relaxed);
-    if (LIKELY(packed &&
-               atomic_load_explicit(&cached->check, memory_order_relaxed) == (key ^ packed)))
+    uint64_t key = key_of(module, site);
+    uint64_t packed = cached_rule(cache, key);
+    if (LIKELY(packed))
         return step_packed(packed, memory, registers);
 
     struct eh_entry entry;
@@ -156,7 +223,8 @@ enum unwind_status unwind_step(struct unwind_cache *cache, const struct module *
     packed = entry.is_signal_frame ? 0 : pack(&row);
     if (!packed)
         return step_by_row(&row, entry.is_signal_frame, memory, registers);
+    struct unwind_cached *cached = entry_of(cache, key);
     atomic_store_explicit(&cached->rule, packed, memory_order_relaxed);
-    atomic_store_explicit(&cached->check, key ^ packed, memory_order_relaxed);
+    atomic_store_explicit(&cached->check, hash_word(key) ^ packed, memory_order_relaxed);
     return step_packed(packed, memory, registers);
 }

@@ -17,7 +17,7 @@ enum unwind_status {
 // Remembers the simple rules, by image and offset, so no entry is ever stale. Threads share it
 // without locks. A zeroed cache is empty.
 struct unwind_cache {
-    struct {
+    struct unwind_cached {
         _Atomic uint64_t check;
         _Atomic uint64_t rule;
     } entries[1 << 14];
@@ -26,3 +26,9 @@ struct unwind_cache {
 // `module` holds the frame's pc. `registers` change only on UNWIND_STEPPED.
 enum unwind_status unwind_step(struct unwind_cache *cache, const struct module *module,
                                const struct memory *memory, struct registers *registers);
+
+// Does the same for as many callers in a row as stay in the module and have their rules in the
+// cache, up to `room`. It reads this process, and needs `guard_is_direct` and a frame that was not
+// interrupted. Returns how many it left, with `tag` plus each one's offset in `sites`.
+size_t unwind_run(struct unwind_cache *cache, const struct module *module,
+                  struct registers *registers, uint64_t tag, uint64_t *sites, size_t room);

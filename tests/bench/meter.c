@@ -1,6 +1,6 @@
 // Preloaded into a JVM, it measures any profiler in the same way, from outside its code: the time
 // in the handlers of SIGPROF and SIGURG, and the CPU time of threads with a profiler's names. At
-// exit it writes `meter.PID`: signals, the handlers' total and median in ns, and those threads' ns.
+// exit it writes `meter.PID`: signals, the handlers' ns, and those threads' ns.
 #include <dirent.h>
 #include <dlfcn.h>
 #include <pthread.h>
@@ -11,18 +11,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
-enum {
-    STEP_NS = 20,
-    STEPS = 50000 // a handler that took longer was preempted, and is left out
-};
+#define HELD_UP_NS 1000000 // by the hypervisor
 
 typedef void handler(int, siginfo_t *, void *);
 
 static handler *_Atomic handlers[NSIG];
-static _Atomic long durations[STEPS];
+static _Atomic long timed, timed_ns;
+static _Atomic long signals;
 static _Atomic long threads_ns;
 
 static long now_ns(clockid_t clock) {
@@ -31,12 +30,23 @@ static long now_ns(clockid_t clock) {
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static long switches(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+// A call in which the thread lost its processor counts as an average one.
 static void time_handler(int signo, siginfo_t *info, void *context) {
+    long before = switches();
+    signals++;
     long start_ns = now_ns(CLOCK_MONOTONIC);
     handlers[signo](signo, info, context);
-    long steps = (now_ns(CLOCK_MONOTONIC) - start_ns) / STEP_NS;
-    if (steps < STEPS)
-        durations[steps]++;
+    long ns = now_ns(CLOCK_MONOTONIC) - start_ns;
+    if (ns < HELD_UP_NS && switches() == before) {
+        timed++;
+        timed_ns += ns;
+    }
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier)
@@ -47,12 +57,12 @@ int sigaction(int signo, const struct sigaction *action, struct sigaction *old) 
     if (signo != SIGPROF && signo != SIGURG)
         return next(signo, action, old);
     handler *before = handlers[signo];
-    struct sigaction timed;
+    struct sigaction own;
     if (action && action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN) {
-        timed = *action;
+        own = *action;
         handlers[signo] = action->sa_sigaction;
-        timed.sa_sigaction = time_handler;
-        action = &timed;
+        own.sa_sigaction = time_handler;
+        action = &own;
     }
     int result = next(signo, action, old);
     if (old && old->sa_sigaction == time_handler)
@@ -106,17 +116,8 @@ static bool read_task(const char *task, const char *part, char *line, int size) 
 }
 
 __attribute__((destructor)) static void report(void) {
-    long count = 0;
-    long total_ns = 0;
-    long median = 0;
-    for (long steps = 0; steps < STEPS; steps++) {
-        count += durations[steps];
-        total_ns += durations[steps] * steps * STEP_NS;
-    }
-    for (long below = 0; (below += durations[median]) < count / 2;)
-        median++;
     char line[64];
-    DIR *tasks = count > 0 ? opendir("/proc/self/task") : NULL;
+    DIR *tasks = timed > 0 ? opendir("/proc/self/task") : NULL;
     if (!tasks)
         return;
     for (const struct dirent *task; (task = readdir(tasks));)
@@ -128,6 +129,6 @@ __attribute__((destructor)) static void report(void) {
     FILE *file = fopen(line, "we");
     if (!file)
         return;
-    fprintf(file, "%ld %ld %ld %ld\n", count, total_ns, median * STEP_NS, (long)threads_ns);
+    fprintf(file, "%ld %ld %ld\n", (long)signals, timed_ns / timed * signals, (long)threads_ns);
     fclose(file);
 }

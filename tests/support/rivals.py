@@ -29,7 +29,6 @@ class Result:
     # These come from the meter.
     signals: int = 0
     handler_ns: int = 0
-    handler_median_ns: int = 0
     threads_ns: int = 0
 
     @property

@@ -19,7 +19,7 @@ static struct registry *registry;
 static struct unwind_cache cache;
 static volatile bool is_stepping;
 static struct {
-    size_t stacks, frames, differing, misled, by_exit, by_frame_pointer, by_code_wrongly;
+    size_t stacks, frames, in_runs, differing, misled, by_exit, by_frame_pointer, by_code_wrongly;
     uintptr_t first_wrong_pc;
     uintptr_t first_differing_pc;
 } counts;
@@ -56,6 +56,21 @@ static void compare_steps_by_code(const struct module *module, const struct regi
     }
 }
 
+// A run over many frames must end as that many single steps do.
+static bool run_agrees(const struct module *module, const struct registers *frame) {
+    struct registers run = *frame;
+    struct registers stepped = *frame;
+    uint64_t sites[8];
+    size_t count = unwind_run(&cache, module, &run, 0, sites, ARRAY_LEN(sites));
+    counts.in_runs += count;
+    for (size_t i = 0; i < count; i++)
+        if (sites[i] != registers_site(&stepped) - module->bias ||
+            unwind_step(&cache, module, NULL, &stepped) != UNWIND_STEPPED)
+            return false;
+    return run.known == stepped.known && run.carried == stepped.carried &&
+           memcmp(run.value, stepped.value, sizeof run.value) == 0;
+}
+
 static bool agrees(ucontext_t *context) {
     unw_cursor_t cursor;
     struct registers registers;
@@ -72,6 +87,8 @@ static bool agrees(ucontext_t *context) {
         }
         if (depth < FRAMES_BY_CODE)
             compare_steps_by_code(&module, &registers);
+        if (!registers.interrupted && !run_agrees(&module, &registers))
+            return false;
         enum unwind_status status = unwind_step(&cache, &module, NULL, &registers);
         int more = unw_step(&cursor);
         if (status != UNWIND_STEPPED || more <= 0)
@@ -131,6 +148,7 @@ START_TEST(same_frames_at_every_instruction) {
     ck_assert_uint_gt(counts.stacks, 5000);
     ck_assert_uint_lt(counts.misled, counts.stacks / 50);
     ck_assert_uint_gt(counts.frames, 8 * counts.stacks);
+    ck_assert_uint_gt(counts.in_runs, counts.frames);
     ck_assert_uint_gt(counts.by_exit, 2 * counts.stacks);
     ck_assert_uint_gt(counts.by_frame_pointer, counts.stacks / 50);
     ck_assert_msg(counts.by_code_wrongly == 0, "%zu wrong steps without unwind data, first at %#zx",

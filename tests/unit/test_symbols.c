@@ -139,6 +139,24 @@ START_TEST(reads_kallsyms) {
 }
 END_TEST
 
+START_TEST(many_kernel_symbols_in_any_order_keep_their_names) {
+    enum {
+        COUNT = 5003
+    };
+    AUTO_CLOSE int fd = memfd_create("kallsyms", 0);
+    for (long i = 0; i < COUNT; i++)
+        dprintf(fd, "ffffffff8%07lx t ext4_function_%ld\n", i * 7 % COUNT * 4096, i * 7 % COUNT);
+    char text[64];
+    snprintf(text, sizeof text, "/proc/self/fd/%d", fd);
+    CLEANUP(kernel_symbols_deinit) struct kernel_symbols table;
+    kernel_symbols_init(&table, text);
+    for (uint64_t i = 0; i < COUNT; i++) {
+        snprintf(text, sizeof text, "ext4_function_%d", (int)i);
+        ck_assert_str_eq(kernel_symbols_find(&table, 0xffffffff80000fff + i * 4096), text);
+    }
+}
+END_TEST
+
 START_TEST(overlapping_ranges_give_the_lowest_value) {
     static const struct range ranges[] = {{40, 50, 1}, {10, 100, 3}, {20, 30, 2}, {200, 210, 0}};
     static const int expected[][2] = {{9, -1}, {10, 3},   {25, 2},  {30, 3},  {45, 1},
@@ -234,4 +252,5 @@ SUITE("symbols") {
     tcase_add_test(tests, another_library_at_the_address_is_noticed);
     tcase_add_test(tests, damaged_file_costs_only_names);
     tcase_add_test(tests, reads_kallsyms);
+    tcase_add_test(tests, many_kernel_symbols_in_any_order_keep_their_names);
 }

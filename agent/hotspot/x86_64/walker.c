@@ -8,7 +8,8 @@
 #include "native/unwind/x86_64/instruction.h"
 
 void walker_init(struct walker *walker, struct hotspot *vm, const struct module_map *modules,
-                 uintptr_t thread) {
+                 struct record_table *call_sites, uintptr_t thread) {
+    walker->call_sites = call_sites;
     walker->vm = vm;
     walker->layout = &vm->layout;
     walker->modules = modules;
@@ -21,6 +22,8 @@ void walker_init(struct walker *walker, struct hotspot *vm, const struct module_
     walker->frozen.has_met_yield = false;
     for (size_t i = 0; i < ARRAY_LEN(walker->recent); i++)
         walker->recent[i].method = 0;
+    for (size_t i = 0; i < ARRAY_LEN(walker->recent_sites); i++)
+        walker->recent_sites[i].pc = 0;
     code_cache_read(&walker->code, walker->layout);
 }
 
@@ -83,9 +86,42 @@ static enum walker_status step_interpreted(struct walker *walker, struct registe
     return WALKER_STEPPED;
 }
 
+static size_t recent_index(const struct walker *walker, uintptr_t pc) {
+    return (pc * UINT64_C(0x9e3779b97f4a7c15) >> 60) % ARRAY_LEN(walker->recent_sites);
+}
+
+// Leaves the frame at `site`, and those above it whose sites this walk has met before.
+static void leave_known_sites(struct walker *walker, const struct call_site *site,
+                              struct registers *registers) {
+    uintptr_t pc = registers_pc(registers);
+    uintptr_t sp = registers_sp(registers);
+    size_t at = recent_index(walker, pc);
+    walker->recent_sites[at].pc = pc;
+    walker->recent_sites[at].site = site;
+    size_t count = 0;
+    do {
+        for (uint32_t i = 0; i < site->count; i++)
+            walker->frames[count++] = site->frames[i];
+        sp += site->frame_size;
+        pc = frame_slot(sp, -1);
+        at = recent_index(walker, pc);
+        site = pc && walker->recent_sites[at].pc == pc ? walker->recent_sites[at].site : NULL;
+    } while (site && count + site->count <= ARRAY_LEN(walker->frames));
+    walker->frame_count = count;
+    frame_leave_at(registers, sp);
+}
+
 static enum walker_status step_nmethod(struct walker *walker, const struct blob *blob,
                                        struct registers *registers) {
     const struct layout *layout = walker->layout;
+    unsigned failures = guard_failures;
+    bool is_waiting = walker->is_settled && !registers->interrupted;
+    uint64_t key = is_waiting ? call_site_key(layout, blob, registers_pc(registers)) : 0;
+    const struct call_site *site = is_waiting ? call_site_find(walker->call_sites, key) : NULL;
+    if (site) {
+        leave_known_sites(walker, site, registers);
+        return WALKER_STEPPED;
+    }
     uintptr_t sp = registers_sp(registers);
     uintptr_t pc = registers->interrupted
                        ? registers_pc(registers) + 1
@@ -100,6 +136,10 @@ static enum walker_status step_nmethod(struct walker *walker, const struct blob 
     if (walker->is_settled && is_recorded_call && blob->frame_size > 0) {
         if (!frames_add_compiled(walker, blob, found.scope))
             return WALKER_BAD_FRAME;
+        // The deoptimized frames of a method all have one pc, and a yield must be noticed.
+        if (pc == registers_pc(registers) && !walker->frozen.has_met_yield &&
+            guard_failures == failures)
+            call_site_add(walker->call_sites, key, blob, walker->frames, walker->frame_count);
         frame_leave_at(registers, sp + blob->frame_size);
         return WALKER_STEPPED;
     }
