@@ -16,7 +16,7 @@
 // The agent keeps this file fresh, so that there is a summary even if its process ends.
 #define SUMMARY_NAME "last.summary"
 
-static volatile sig_atomic_t is_interrupted;
+static volatile sig_atomic_t is_interrupted; // a handler takes no argument of ours
 
 static void on_signal(int signo) {
     is_interrupted = true;

@@ -5,7 +5,7 @@
 #include "native/base/hash.h"
 
 uint64_t call_site_key(const struct layout *layout, const struct blob *blob, uintptr_t pc) {
-    // The JVM numbers its compilations, and its wrappers of native methods apart from them.
+    // JDK 8 to 25 number their compilations. Some kinds may be numbered apart, hence the method.
     uint64_t number = (uint32_t)guard_int(blob->address + layout->nmethod_compile_id);
     return hash_add(hash_word(pc ^ number << 32),
                     guard_word(blob->address + layout->nmethod_method));

@@ -1,5 +1,7 @@
 // The frames of compiled code at a return address, kept so that its debug data and its methods are
 // read only once. Safe in signal context, under the guard.
+//
+// The table is the caller's. Its frames name methods by their ids in one method table.
 #pragma once
 
 #include "agent/hotspot/code_cache.h"

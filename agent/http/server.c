@@ -42,7 +42,6 @@ struct server {
     struct socket listener;
     struct http_access access;
     struct buffer settings;
-    int signo;
     pthread_t thread;
     atomic_bool should_stop;
     struct connection *reading[READING_LIMIT]; // oldest first
@@ -127,14 +126,14 @@ static void refuse(struct connection *connection, int status, const char *messag
     connection->deadline_ns = clock_ns(CLOCK_MONOTONIC) + LINGER_NS;
 }
 
-static bool hand_to_worker(struct connection *connection, int signo) {
+static bool hand_to_worker(struct connection *connection) {
     pthread_t worker;
     struct error error;
     connection->exchange.body =
         buffer_text(&connection->input) + connection->exchange.request.head_size;
     connection->exchange.fd = connection->socket.fd;
     if (++worker_count <= WORKER_LIMIT &&
-        own_thread_start(&worker, "straddle-http", signo, run_worker, connection, &error))
+        own_thread_start(&worker, "straddle-http", 0, run_worker, connection, &error))
         return pthread_detach(worker), true;
     worker_count--;
     refuse(connection, 503, "too many requests at once");
@@ -169,7 +168,7 @@ static bool read_some(const struct server *server, struct connection *connection
     if (denial)
         refuse(connection, 403, denial);
     else if (status == HTTP_OK)
-        return !hand_to_worker(connection, server->signo);
+        return !hand_to_worker(connection);
     else if (status != HTTP_INCOMPLETE)
         refuse(connection, status, explain(status));
     else if (request->head_size && request->expects_continue && !connection->was_told_to_go_on)
@@ -250,7 +249,7 @@ static void watch_forks(void) {
     pthread_atfork(NULL, NULL, after_fork_in_child);
 }
 
-bool http_serve(const char *address, const char *token, int signo, struct error *error) {
+bool http_serve(const char *address, const char *token, struct error *error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     if (strcmp(address, "off") == 0) {
@@ -260,7 +259,6 @@ bool http_serve(const char *address, const char *token, int signo, struct error 
     struct server *server = calloc(1, sizeof *server);
     if (!server)
         return error_set(error, "out of memory for the HTTP endpoint");
-    server->signo = signo;
     buffer_printf(&server->settings, "%s %s", address, token ? token : "");
     bool is_same = current && is_intact(current->listener) &&
                    strcmp(buffer_text(&current->settings), buffer_text(&server->settings)) == 0;

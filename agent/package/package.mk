@@ -27,7 +27,8 @@ uninstall:
 	cd '$(TREE)' && rm -rf bin/straddle lib/libstraddle.so include/straddle.h share/java/straddle.jar \
 		share/man/man1/straddle.1 share/bash-completion/completions/straddle share/doc/straddle
 
-# A second build, linked against glibc 2.17.
+# A second build, linked against glibc 2.17. The headers are this machine's, and from glibc 2.38 on
+# they name functions that old_glibc.c lacks, so the link fails there.
 SYSROOT ?= $(STRADDLE_TOOLS)/sysroot/x86_64-conda-linux-gnu/sysroot
 PORTABLE := $(BUILD)/portable
 DIST_NAME := straddle-$(VERSION)-linux-x64

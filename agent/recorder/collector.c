@@ -160,23 +160,3 @@ bool collector_queue(struct collector *collector, struct raw_sample sample) {
         wakeup_set(collector->wakeup);
     return waiting > 0;
 }
-
-bool collector_queue_patiently(struct collector *collector, struct raw_sample sample) {
-    const struct sample_ring *ring = &collector->store->ring;
-    int saved_errno = errno;
-    // Half of the queue stays free for those who cannot wait. A reader that has gone is waited for
-    // once.
-    for (int waits = 0; ring->pushed - ring->popped > SAMPLE_RING_CAPACITY / 2 &&
-                        collector->stalled_at != ring->popped + 1;
-         waits++) {
-        if (waits == 2000) {
-            collector->stalled_at = ring->popped + 1;
-            break;
-        }
-        wakeup_set(collector->wakeup);
-        syscall(SYS_nanosleep, &(struct timespec){0, 500 * NS_PER_US}, NULL);
-    }
-    bool is_queued = collector_queue(collector, sample);
-    errno = saved_errno;
-    return is_queued;
-}

@@ -17,8 +17,7 @@ struct collector {
     int signo;
     struct store *store;
     size_t store_size;
-    struct relay *relay;         // under `straddle run`, whose store it then is; else NULL
-    _Atomic uint64_t stalled_at; // where the queue stood when a wait for it was in vain, plus one
+    struct relay *relay; // under `straddle run`, whose store it then is; else NULL
     struct thread_table *threads;
     _Atomic uint32_t default_labels; // of the threads that have none
     struct wakeup *wakeup;           // set when the recorder should not wait for its next round
@@ -62,6 +61,3 @@ struct raw_sample collector_sample(const struct collector *collector, uint32_t t
 
 // Returns false if the queue is full. A sample is then counted as lost, and a release is dropped.
 bool collector_queue(struct collector *collector, struct raw_sample sample);
-// The same, but it first waits up to a second for room. For what must not be lost, such as a
-// release.
-bool collector_queue_patiently(struct collector *collector, struct raw_sample sample);

@@ -3,8 +3,10 @@
 #include "agent/options/option_value.h"
 #include "agent/recorder/notes.h"
 #include "native/base/own_thread.h"
+#include "native/events/sample_signal.h"
 
 #define ROUND_NS (100 * NS_PER_MS)
+// A take that names its samples at once begins with short rounds, as its process may end soon.
 #define FIRST_ROUND_NS (5 * NS_PER_MS)
 #define SHORTEST_ROUND_US 2000
 #define LONGEST_FINISH_NS (30 * NS_PER_S)
@@ -122,9 +124,11 @@ bool recording_start(struct recording *recording, struct options *options, struc
     recording->host = host;
     recording->should_stop = false;
     recording->number = 0;
+    int signo = event_options_signal(&options->events);
+    if (signo) // before our thread opens itself to it
+        sample_signal_take(signo);
     recording->has_recorder =
-        own_thread_start(&recording->recorder, "straddle", event_options_signal(&options->events),
-                         run_recorder, recording, error);
+        own_thread_start(&recording->recorder, "straddle", signo, run_recorder, recording, error);
     recording->is_running =
         recording->has_recorder && start_take(recording, options, outputs, error);
     recording->resumed_ns = clock_ns(CLOCK_MONOTONIC);

@@ -292,8 +292,7 @@ static enum session_status execute(struct command *command) {
     if (session.host.relay && (starts || options->http))
         return fail(command, SESSION_WRONG_STATE, "`straddle run` profiles this process already");
     if (options->http) {
-        if (!http_serve(options->http, options->http_token, (int)options->events.signo,
-                        &command->error))
+        if (!http_serve(options->http, options->http_token, &command->error))
             return SESSION_FAILED;
         session.tap_options.size = 0;
         buffer_add_text(&session.tap_options, command->text);

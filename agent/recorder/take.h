@@ -2,22 +2,8 @@
 // one thread at a time.
 #pragma once
 
-#include "agent/recorder/output.h"
+#include "agent/recorder/outputs.h"
 #include "agent/recorder/pipeline.h"
-
-struct outputs {
-    struct output items[OPTIONS_FILE_LIMIT];
-    size_t count;
-};
-
-// Checks the files that the options name. Call outputs_deinit whatever the result.
-bool outputs_init(struct outputs *outputs, const struct options *options, unsigned number,
-                  struct error *error);
-void outputs_deinit(struct outputs *outputs);
-// Drops those that have the path of one of `others`.
-void outputs_yield(struct outputs *outputs, struct outputs *others);
-// Returns NULL if none has this path.
-struct output *outputs_find(struct outputs *outputs, struct buffer *path);
 
 // A zeroed one has no samples and no files.
 struct take {
@@ -39,7 +25,7 @@ struct take {
 bool take_start(struct take *take, const struct options *options, struct outputs *outputs,
                 struct pipeline_host host, struct wakeup *wakeup, struct error *error);
 
-// Call this about ten times a second while it samples. It keeps the files fresh.
+// Call this at least ten times a second while it samples. It keeps the files fresh.
 void take_tend(struct take *take);
 
 // Brings the profile and its files up to date, whether or not it samples.

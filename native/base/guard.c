@@ -86,8 +86,10 @@ bool guard_copy(void *to, uintptr_t from, size_t size) {
         return guard_load_bytes(to, from, size);
     const struct guard_stack_copy *copy = stack_copy;
     size_t within = copy ? from - copy->address : 0;
-    if (copy && within < copy->size + (copy->is_cut ? LARGEST_FRAME : 0))
+    if (copy && within < copy->size + (copy->is_cut ? LARGEST_FRAME : 0)) {
+        guard_failures += within + size > copy->size;
         return within + size <= copy->size && __builtin_memcpy(to, copy->bytes + within, size);
+    }
     if (copy && copy->outer) {
         guard_is_direct = true;
         bool is_read = guard_load_bytes(to, from, size);

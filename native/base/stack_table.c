@@ -7,7 +7,7 @@
 static uint64_t hash_frames(uint64_t hash, const uint64_t *frames, size_t count) {
     while (count > 0)
         hash =
-            (hash << 29 | hash >> 35) * UINT64_C(0x9e3779b97f4a7c15) + hash_word(frames[--count]);
+            (hash << 29 | hash >> 35) * UINT64_C(0x9e3779b97f4a7c15) + hash_add(0, frames[--count]);
     return hash;
 }
 

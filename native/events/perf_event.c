@@ -9,6 +9,7 @@
 
 #include "native/events/x86_64/interruption.h"
 
+// The descriptors are the process's, and so is this choice.
 static bool avoids_low_descriptors;
 
 void perf_event_avoid_low_descriptors(void) {

@@ -21,6 +21,7 @@ static pthread_key_t ending_key;
 static pthread_mutex_t listener_lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct thread_listener *_Atomic current_listener;
 
+// For a handler of the host's that interrupts the listener, and calls `exit`.
 static SIGNAL_SAFE_TLS volatile bool is_notifying;
 
 bool thread_hook_is_notifying(void) {

@@ -92,8 +92,9 @@ static void start(enum log_level failure_level) {
     follower.takes_signal = sample_signal_clients.client[0];
     bool is_well = follower.pipeline;
     if (is_well && !follower.has_tender && needs_tender() &&
-        (is_well = follower.has_tender = own_thread_start(
-             &tender, "straddle", event_options_signal(events), run_tender, NULL, &error)))
+        (is_well = follower.has_tender =
+             own_thread_start(&tender, "straddle", follower.takes_signal ? (int)events->signo : 0,
+                              run_tender, NULL, &error)))
         pthread_detach(tender);
     if (!is_well)
         uplink_send_note(failure_level, error.message);

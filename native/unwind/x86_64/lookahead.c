@@ -181,7 +181,10 @@ static enum outcome move(struct search *search, const struct instruction *in, bo
             offer(search, (struct lookahead_exit){LOOKAHEAD_NEW_FRAME}, 1) == ACCEPTED)
             return ACCEPTED;
     }
+    // On a path that the code will not take, this may be any address. Failing there is no mishap.
+    unsigned failures = guard_failures;
     set(search, to, !in->is_wide ? unknown : to_reg ? read_operand(search, in) : get(search, reg));
+    guard_failures = failures;
     return GO_ON;
 }
 
