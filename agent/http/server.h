@@ -3,6 +3,6 @@
 
 #include "native/base/error.h"
 
-// `address` is PORT, HOST:PORT or `off`. `token` may be NULL. It
-// replaces the endpoint of before, if the new one can be had. One thread at a time may call.
+// `address` is PORT, HOST:PORT or `off`. `token` may be NULL. It replaces the endpoint of before,
+// if the new one can be had. One thread at a time may call.
 bool http_serve(const char *address, const char *token, struct error *error);

@@ -251,6 +251,62 @@ static void untouched_stack(void) {
     stop();
 }
 
+static void unblock_all(void) {
+    sigset_t signals;
+    sigpending(&signals);
+    check(sigismember(&signals, SIGURG), "a pending sample");
+    sigemptyset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+}
+
+// The next program has no handler of ours when it meets the signal.
+static void exec_with_pending_sample(void) {
+    sigset_t signals;
+    sigfillset(&signals);
+    start();
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    do
+        for (volatile int i = 0; i < 100000; i++)
+            continue;
+    while (sigpending(&signals) != 0 || !sigismember(&signals, SIGURG));
+    check(execl(arguments[0], arguments[0], "unblock_all", "", NULL) == 0, "exec");
+}
+
+static void do_nothing(void) {}
+
+// Each fork takes many intervals.
+static void large_forks(void) {
+    size_t size = 256 << 20;
+    check(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
+               0) != MAP_FAILED,
+          "mmap");
+    start();
+    for (int i = 0; i < 10; i++)
+        in_child(do_nothing);
+    stop();
+}
+
+static void *stay(void *barrier) {
+    pthread_barrier_wait(barrier);
+    pause();
+    return NULL;
+}
+
+// What goes past the kernel's allowance for perf counts against the host's `ulimit -l`, as VmPin.
+static void locked_memory(void) {
+    static pthread_barrier_t barrier;
+    unsigned count = 100 * (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
+    char status[8192] = "";
+    pthread_barrier_init(&barrier, NULL, count + 1);
+    start();
+    for (unsigned i = 0; i < count; i++)
+        check(pthread_create(&(pthread_t){0}, NULL, stay, &barrier) == 0, "a thread");
+    pthread_barrier_wait(&barrier);
+    check(read(open("/proc/self/status", O_RDONLY), status, sizeof status - 1) > 0, "the status");
+    check(strtol(strstr(status, "VmPin:") + strlen("VmPin:"), NULL, 10) == 0, "locked memory");
+    stop();
+}
+
 int main(int count, char **given) {
     static const struct {
         const char *name;
@@ -266,6 +322,10 @@ int main(int count, char **given) {
         {"signal_descriptor", signal_descriptor},
         {"faults_in_vdso", faults_in_vdso},
         {"untouched_stack", untouched_stack},
+        {"unblock_all", unblock_all},
+        {"exec_with_pending_sample", exec_with_pending_sample},
+        {"large_forks", large_forks},
+        {"locked_memory", locked_memory},
     };
     arguments = given;
     for (size_t i = 0; count > 2 && i < sizeof cases / sizeof *cases; i++)

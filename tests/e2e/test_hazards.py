@@ -9,9 +9,9 @@ from support import jvm, stacks
 AS_USER = {"user": jvm.NOBODY, "group": jvm.NOBODY} if os.geteuid() == 0 else {}
 
 
-def host(box, case, options, **keywords):
+def host(box, case, options, wrapper=(), **keywords):
     library = box.build / "lib/libstraddle.so"
-    command = [box.workloads / "hazards", case, box.workloads, library, options]
+    command = [*wrapper, box.workloads / "hazards", case, box.workloads, library, options]
     return jvm.run(command, box.folder, timeout=60, **keywords)
 
 
@@ -81,3 +81,19 @@ def test_walk_of_a_copy_ends_where_the_copy_does(box):
     sleeping = stacks.containing(run.stacks, "sleep_under_untouched_pages")
     assert stacks.total(sleeping) >= 20
     assert {stack[:2] for stack in sleeping} == {("[truncated]", "sleep_under_untouched_pages")}
+
+
+def test_a_sample_may_be_pending_across_exec(box):
+    assert "failed" not in host(box, "exec_with_pending_sample", "interval=1ms,file=out.jfr").stderr
+
+
+def test_forks_of_a_large_process_finish(box):
+    assert calls(host(box, "large_forks", "interval=100us"), "large_forks") > 0
+
+
+def test_rings_take_none_of_the_hosts_locked_memory(box):
+    jvm.require_root()
+    # The allowance is each user's, so this is one that no other test has.
+    user = ["setpriv", "--reuid=65533", "--regid=65533", "--clear-groups"]
+    user += ["--inh-caps=+perfmon", "--ambient-caps=+perfmon"]
+    assert "no kernel frames" not in host(box, "locked_memory", "event=cpu", user).stderr
