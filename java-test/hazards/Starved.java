@@ -21,7 +21,7 @@ public final class Starved {
                     Workload.check(Crossings.first(100) == expected, "the crossings");
                 }
                 Straddle.dump("pprof,file=early.pb.gz");
-            } catch (IOException | RuntimeException e) {
+            } catch (IOException | RuntimeException | OutOfMemoryError e) {
                 errors++;
             }
             for (int attempt = 0;; attempt++) {
@@ -31,7 +31,7 @@ public final class Starved {
                         break;
                     }
                     Straddle.stop();
-                } catch (IOException | RuntimeException e) {
+                } catch (IOException | RuntimeException | OutOfMemoryError e) {
                     errors++;
                 }
             }

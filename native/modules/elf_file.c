@@ -147,7 +147,7 @@ int elf_file_reopen(const struct elf_file *file) {
 }
 
 void elf_file_drop_pages(const struct elf_file *file) {
-    if (file->is_mapped)
+    if (file->is_mapped && file->inode) // a copy in memory would be lost
         madvise((void *)file->data, file->size, MADV_DONTNEED);
 }
 

@@ -21,6 +21,7 @@
 #include <sys/wait.h>
 
 #include "native/base/pages.h"
+#include "native/base/x86_64/bare_clone.h"
 
 #ifndef SYS_close_range
 #define SYS_close_range 436
@@ -79,10 +80,10 @@ IN_CHILD static int run_parent(void *argument) {
     close_from(STDOUT_FILENO);
     syscall(SYS_openat, AT_FDCWD, "/dev/null", O_WRONLY);
     syscall(SYS_dup3, STDOUT_FILENO, STDERR_FILENO, 0);
-    int pid = clone(run_program, launch->stacks[1] + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD,
-                    launch);
+    int pid = bare_clone(run_program, launch->stacks[1] + STACK_SIZE,
+                         CLONE_VM | CLONE_VFORK | SIGCHLD, launch, NULL);
     if (pid < 0)
-        launch->error_number = errno;
+        launch->error_number = -pid;
     bool stays = launch->stays && !launch->error_number;
     if (stays) {
         syscall(SYS_close, STDIN_FILENO);
@@ -103,16 +104,16 @@ static bool adopts_orphans(void) {
     return is_subreaper || getpid() == 1;
 }
 
-// Returns the first child, or -1.
+// Returns the first child, or a negative number.
 static pid_t launch_children(struct launch *launch) {
     // The C library's own call would leave its private signals open.
     uint64_t all = UINT64_MAX;
     uint64_t before;
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
-    pid_t pid = clone(run_parent, launch->stacks[0] + STACK_SIZE, CLONE_VM | CLONE_CHILD_CLEARTID,
-                      launch, NULL, NULL, &launch->is_pending);
+    pid_t pid = bare_clone(run_parent, launch->stacks[0] + STACK_SIZE,
+                           CLONE_VM | CLONE_CHILD_CLEARTID, launch, &launch->is_pending);
     if (pid < 0)
-        launch->error_number = errno;
+        launch->error_number = -pid;
     while (pid > 0 && launch->is_pending)
         syscall(SYS_futex, &launch->is_pending, FUTEX_WAIT, 1, NULL);
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof all);

@@ -129,7 +129,17 @@ def test_start_with_a_closed_stdin(server):
     assert stacks.total(server.straddle("stop -f out.collapsed").stacks) == about(100)
 
 
-def test_samples_that_find_no_room_are_counted(server):
+@pytest.fixture
+def pinned_server(server):
+    """The kernel tells of a ring's losses with its next record, and each CPU has its own ring."""
+    allowed = os.sched_getaffinity(server.pid)
+    os.sched_setaffinity(server.pid, {min(allowed)})
+    yield server
+    os.sched_setaffinity(server.pid, allowed)
+
+
+def test_samples_that_find_no_room_are_counted(pinned_server):
+    server = pinned_server
     server.straddle("start -i 200us")
     socket = server.has_collector()[1]
     listing = subprocess.check_output(["ss", "-xlpH"], text=True)

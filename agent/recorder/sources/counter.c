@@ -83,23 +83,25 @@ static void destroy(struct counters *counters) {
     pages_release(counters, sizeof *counters);
 }
 
-static bool add_counter(struct counters *counters, struct event_request request,
+static bool add_counter(struct counters *counters, const struct event_request *request,
                         struct error *error) {
     // The kernel counts a fault first, and may leave it unresolved when a signal is pending. With a
     // signal at every attempt, the instruction would fault for ever.
-    if (request.interval == 1 && strcmp(request.name, "page-faults") == 0) {
-        request.interval = 2;
+    int64_t period = request->interval;
+    if (period == 1 && strcmp(request->name, "page-faults") == 0) {
+        period = 2;
         source_note(counters->setup, LOG_INFO,
                     "page-faults takes every second fault; minor-faults and major-faults can take "
                     "each");
     }
     struct counter *counter = &counters->items[counters->count++];
     *counter = (struct counter){
-        perf_name_find(request.name), request.interval,
-        source_add_event(counters->setup, &request, request.name, UNIT_EVENTS, "perf_events"),
+        perf_name_find(request->name), period,
+        source_add_event(counters->setup, request, request->name, UNIT_EVENTS, "perf_events"),
         .threads = pages_reserve(THREADS_SIZE)};
+    counters->setup->collector->store->events[counter->event].event.interval = period;
     if (!counter->threads)
-        return error_set(error, "out of memory for %s", request.name);
+        return error_set(error, "out of memory for %s", request->name);
     struct perf_event probe;
     int cause = open_event(&probe, counter, (pid_t)syscall(SYS_gettid), 0);
     perf_event_close(&probe);
@@ -118,7 +120,7 @@ static void *start(const struct source_setup *setup, struct error *error) {
     bool is_ready = true;
     for (size_t i = 0; is_ready && i < setup->options->count; i++)
         is_ready = !is_ours(&setup->options->requests[i]) ||
-                   add_counter(counters, setup->options->requests[i], error);
+                   add_counter(counters, &setup->options->requests[i], error);
     if (!is_ready || !sample_signal_add(&counters->client, setup->collector->signo, error)) {
         destroy(counters);
         return NULL;
