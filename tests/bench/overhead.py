@@ -66,5 +66,5 @@ with rivals.arena() as arena:
             cells = (f"{key} {statistics.median(run[key] for run in runs):.2%}" for key in keys)
             print(f"  {profiler:15}{', '.join(cells)}", flush=True)
         measure = partial(arena.run, arguments=arguments, ms=1)
-        results = rivals.in_turn(max(rivals.rounds(6), 2), rivals.EVERY, measure)
+        results = rivals.in_turn(max(rivals.rounds(5), 2), rivals.EVERY, measure)
         show_slowdown(name, rivals.each(results, lambda result: result.wall_ns))

@@ -115,7 +115,8 @@ sysroot=$1 jdk=$2 build=$3; shift 3
 mkdir root && mount -t tmpfs -o mode=755 tmpfs root && cp -a $sysroot/lib64 root/
 mkdir -p root/proc root/tmp root/dev root/$jdk root/$build && chmod 1777 root/tmp
 for part in $jdk $build; do mount --bind $part root/$part; done
-touch root/dev/null && mount --bind /dev/null root/dev/null && mount -t proc proc root/proc
+for part in null urandom; do touch root/dev/$part; mount --bind /dev/$part root/dev/$part; done
+mount -t proc proc root/proc
 exec unshare --root root --wd $PWD --setgid 65534 --setuid 65534 "$@"
 """
 
