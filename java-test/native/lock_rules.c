@@ -9,6 +9,8 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "asleep.h"
 #include "work.h"
@@ -183,9 +185,32 @@ static void ways_out(void) {
     SHOW(result == &way_out);
 }
 
+// Some programs assert that they hold a mutex by looking into it.
+static void *check_owner(void *unused) {
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    intptr_t right = 0;
+    for (int i = 0; i < 3; i++) {
+        pthread_mutex_lock(&mutex);
+        right += mutex.__data.__owner == gettid() && pthread_mutex_destroy(&mutex) == EBUSY;
+        pthread_mutex_unlock(&mutex);
+    }
+    return (void *)(right + (pthread_mutex_destroy(&mutex) == 0));
+}
+
+static void owners(void) {
+    SHOW(check_owner(NULL));
+    SHOW(run_thread(check_owner, NULL));
+    pid_t child = fork();
+    if (child == 0)
+        _exit((int)(intptr_t)check_owner(NULL));
+    int status;
+    SHOW(waitpid(child, &status, 0) == child ? status : -1);
+}
+
 JNIEXPORT void JNICALL Java_NativeLocks_checkRules(JNIEnv *env, jclass class) {
     mutexes(PTHREAD_PRIO_NONE);
     mutexes(PTHREAD_PRIO_INHERIT);
+    owners();
     deadlines();
     system_calls();
     ways_out();

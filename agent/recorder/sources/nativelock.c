@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "agent/recorder/sources/nativelock_plain.h"
 #include "agent/recorder/sources/nativelock_state.h"
 #include "native/base/own_thread.h"
 
@@ -37,6 +38,8 @@ static void add_hooks(const struct source_setup *setup) {
     static bool has_releases;
     static bool has_tries;
     bool has_new = add_once(setup, nativelock_wait_hooks, &has_waits);
+    if (has_new)
+        plain_mutex_init();
     if (setup->options->wakers || setup->options->held)
         has_new |= add_once(setup, nativelock_release_hooks, &has_releases);
     if (setup->options->held)

@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <semaphore.h>
 
+#include "agent/recorder/sources/nativelock_plain.h"
+
 #define SLOW_PATH __attribute__((noinline))
 
 typedef uintptr_t word;
@@ -245,10 +247,22 @@ static int rwlock_try_hook(void *lock, word b, word c, word d, word e, lock_func
     return note_acquisition(lock, CALL_RWLOCK, previous(lock, 0, 0, 0));
 }
 
+SLOW_PATH static int mutex_through_glibc(void *mutex) {
+    if (!nativelock_wants() || is_special(mutex) || try_mutex(mutex) != 0)
+        return mutex_hook(mutex, 0, 0, 0, 0, nativelock_wait_hooks[0].default_target);
+    if (!plain_mutex_owner)
+        plain_mutex_learn(mutex);
+    return got_at_once(mutex, CALL_MUTEX);
+}
+
 static int mutex_directly(void *mutex) {
-    if (LIKELY(nativelock_wants() && !is_special(mutex) && try_mutex(mutex) == 0))
+    if (LIKELY(nativelock_wants() && plain_mutex_try(mutex)))
         return got_at_once(mutex, CALL_MUTEX);
-    return mutex_hook(mutex, 0, 0, 0, 0, nativelock_wait_hooks[0].default_target);
+    return mutex_through_glibc(mutex);
+}
+
+static int mutex_unlock_directly(void *mutex) {
+    return release(mutex, CALL_MUTEX, nativelock_release_hooks[0].default_target);
 }
 
 #define OLD_CONDITIONS .old_version = "GLIBC_2.2.5"
@@ -274,7 +288,7 @@ struct import_hook nativelock_wait_hooks[] = {
 };
 
 struct import_hook nativelock_release_hooks[] = {
-    {"pthread_mutex_unlock", mutex_unlock_hook},
+    [0] = {"pthread_mutex_unlock", mutex_unlock_hook, mutex_unlock_directly},
     {"pthread_rwlock_unlock", rwlock_unlock_hook},
     {"pthread_cond_signal", wake_hook, OLD_CONDITIONS},
     {"pthread_cond_broadcast", wake_hook, OLD_CONDITIONS},
