@@ -187,14 +187,14 @@ static void ways_out(void) {
 
 // Some programs assert that they hold a mutex by looking into it.
 static void *check_owner(void *unused) {
-    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_t plain = PTHREAD_MUTEX_INITIALIZER;
     intptr_t right = 0;
     for (int i = 0; i < 3; i++) {
-        pthread_mutex_lock(&mutex);
-        right += mutex.__data.__owner == gettid() && pthread_mutex_destroy(&mutex) == EBUSY;
-        pthread_mutex_unlock(&mutex);
+        pthread_mutex_lock(&plain);
+        right += plain.__data.__owner == gettid() && pthread_mutex_destroy(&plain) == EBUSY;
+        pthread_mutex_unlock(&plain);
     }
-    return (void *)(right + (pthread_mutex_destroy(&mutex) == 0));
+    return (void *)(right + (pthread_mutex_destroy(&plain) == 0));
 }
 
 static void owners(void) {

@@ -9,7 +9,9 @@ files() { git ls-files -co --exclude-standard -z "$@"; }
 echo "clang-format"
 files '*.[ch]' '*.cpp' '*.java' | xargs -0 clang-format-14 --dry-run -Werror
 echo "clang-tidy"
-files '*.c' | xargs -0 -P "$(nproc)" -I{} clang-tidy-14 --quiet {} -- "$@" 2>&1 | sed '/warnings generated/d'
+# By default the analyzer takes minutes over the paths of a few parsers.
+depth=(-Xclang -analyzer-config -Xclang max-nodes=40000)
+files '*.c' | xargs -0 -P "$(nproc)" -I{} clang-tidy-14 --quiet {} -- "${depth[@]}" "$@" 2>&1 | sed '/warnings generated/d'
 files '*.cpp' | xargs -0 -P "$(nproc)" -I{} clang-tidy-14 --quiet {} -- -x c++ -std=c++17 -I. -I"$JAVA_HOME/include" -I"$JAVA_HOME/include/linux" 2>&1 | sed '/warnings generated/d'
 
 echo "javac -Xlint"
