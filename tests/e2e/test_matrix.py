@@ -67,6 +67,10 @@ BARE = Flags(BARE_C, BARE_RUST)
 BARE_WITH_FP = Flags(f"{BARE_C} -fno-omit-frame-pointer", f"{BARE_RUST} -C force-frame-pointers")
 DEBUG_FRAME = Flags(f"-g {BARE_C}", f"-g {BARE_RUST}")
 SPLIT = "-C split-debuginfo=unpacked -C save-temps"  # or rustc would delete the .dwo
+# Before 1.65, rustc's split debug info is unstable, and gives inlined functions only short names.
+SPLITTERS = tuple(
+    c for c in toolchains.COMPILERS if c != "rustc" or toolchains.rust_version() >= 65
+)
 COMPRESS = "-Wl,--compress-debug-sections=zlib"
 
 ROWS = {
@@ -92,10 +96,10 @@ ROWS = {
     "dwarf_4": Row(flags=debug_info("-gdwarf-4", "-g -C dwarf-version=4")),
     "dwarf_5": Row(flags=debug_info("-gdwarf-5", "-g -C dwarf-version=5")),
     "compressed": Row(flags=Flags(link=COMPRESS)),
-    "split_4": Row(flags=debug_info("-gdwarf-4 -gsplit-dwarf", f"-g -C dwarf-version=4 {SPLIT}")),
-    "split_5": Row(flags=debug_info(
-        "-gdwarf-5 -gsplit-dwarf", f"-g -C dwarf-version=5 {SPLIT}"
-    )),
+    "split_4": Row(flags=debug_info("-gdwarf-4 -gsplit-dwarf", f"-g -C dwarf-version=4 {SPLIT}"),
+                   compilers=SPLITTERS),
+    "split_5": Row(flags=debug_info("-gdwarf-5 -gsplit-dwarf", f"-g -C dwarf-version=5 {SPLIT}"),
+                   compilers=SPLITTERS),
     "line_tables_only": Row(flags=debug_info("-g1", "-C debuginfo=line-tables-only")),
     "lto": Row(flags=debug_info("-g", "-g -C lto", gcc="-flto", clang="-flto")),
     # Sources of names.

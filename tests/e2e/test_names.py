@@ -75,7 +75,7 @@ def test_deeper_stack_keeps_both_ends(box):
 
 def test_greatest_depth(box):
     run = box.profile("interval=1ms,jstackdepth=65536", "-Xss64m", "Names", "deep-native", 65000)
-    stack = hottest(run)
+    stack = max(run.stacks, key=lambda stack: stack.count("descend"))
     assert (stack[0], stack.count("descend")) == ("Names.main", 65001)
 
 

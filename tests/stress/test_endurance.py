@@ -87,13 +87,14 @@ def test_resident_memory_is_flat_for_half_an_hour(box):
         *flags_for("G1GC"),
         "-XX:+AlwaysPreTouch",
         f"-Djava.library.path={box.workloads}",
-        *("-cp", box.workloads / "classes", "Stress", str(60 * minutes + 10)),
+        *("-cp", box.workloads / "classes", "Stress", str(60 * minutes + 30)),
     ]
     with subprocess.Popen(command, cwd=box.folder, stdout=subprocess.PIPE, text=True) as process:
         try:
             readings = []
-            for _ in range(60 * minutes):
-                time.sleep(1)
+            began = time.monotonic()
+            for second in range(60 * minutes):
+                time.sleep(max(began + second + 1 - time.monotonic(), 0))
                 status = Path(f"/proc/{process.pid}/status").read_text()
                 assert process.poll() is None
                 readings.append(int(re.search(r"VmRSS:\s+(\d+)", status)[1]) / 1024)
