@@ -89,8 +89,9 @@ static void load_stack(struct table *table, uint32_t leaf) {
 static bool add_memory_map(struct buffer *out, const struct table *table, const char *heading) {
     buffer_add_text(out, heading);
     buffer_read_file(out, "/proc/self/maps");
-    // Go's pprof asks for the names of addresses only if they are in a mapping.
-    buffer_printf(out, "%" PRIx64 "-%" PRIx64 " r-xp 00000000 00:00 0 [straddle]\n", MADE_UP_START,
+    // Go's pprof asks for the names of addresses only if they are in a mapping, and Go 1.19's only
+    // if that has no name in brackets. This one is perf's for generated code.
+    buffer_printf(out, "%" PRIx64 "-%" PRIx64 " r-xp 00000000 00:00 0 //anon\n", MADE_UP_START,
                   MADE_UP_END);
     return !table->failed && !out->failed;
 }

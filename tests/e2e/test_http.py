@@ -73,7 +73,7 @@ def assert_named(found):
     assert not [
         name
         for name in found
-        if re.fullmatch(r"(0x)?[0-9a-f]{6,}|<unknown>|\[(engine|straddle)\]", name)
+        if re.fullmatch(r"(0x)?[0-9a-f]{6,}|<unknown>|\[(engine|anon)\]", name)
     ]
 
 
