@@ -52,9 +52,11 @@ def client(box, *command):
     }
     text = jvm.run(command, box.folder, env=env, timeout=300).stdout
     rows = re.findall(r"^ *([\d.]+)\w* +\S+% +\S+% +([\d.]+)\w* +\S+% +(.*)$", text, re.M)
-    found = {
-        name.removesuffix(" (inline)"): (float(own), float(below)) for own, below, name in rows
-    }
+    found = {}
+    for own, below, shown in rows:  # a function that is also inlined has two
+        name = shown.removesuffix(" (inline)")
+        before = found.get(name, (0, 0))
+        found[name] = (before[0] + float(own), before[1] + float(below))
     assert found, text
     return found
 
