@@ -35,7 +35,8 @@ static struct text pool_text(const struct layout *layout, uintptr_t pool, uint32
 // Reads whole aligned words, so as never to touch the page after the text.
 static uint64_t hash_text(uint64_t hash, struct text text) {
     uintptr_t end = text.address + text.size;
-    for (uintptr_t at = text.address & -(uintptr_t)WORD; at < end; at += WORD) {
+    // A garbage address may be the very last, so that `at` wraps round.
+    for (uintptr_t at = text.address & -(uintptr_t)WORD; (intptr_t)(end - at) > 0; at += WORD) {
         uint64_t word = guard_word(at);
         if (end - at < WORD)
             word &= ~(UINT64_MAX << 8 * (end - at));

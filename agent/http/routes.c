@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "agent/formats/format.h"
@@ -153,20 +154,30 @@ static bool ends_in(const char *target, const char *folder, const char *name) {
            strncmp(end - strlen(name), name, strlen(name)) == 0;
 }
 
-void http_route(struct http_exchange *exchange) {
-    const char *target = exchange->request.target;
-    exchange->status = HTTP_OK;
-    exchange->type = TEXT;
+static bool serve_subject(struct http_exchange *exchange, const char *target) {
     for (const struct subject *subject = subjects; subject < subjects + ARRAY_LEN(subjects);
          subject++) {
         for (enum form form = 0; form < FORM_COUNT; form++) {
             if (ends_in(target, folders[form], subject->name) &&
                 (form != FORM_LEGACY || subject->render_legacy)) {
                 serve_profile(exchange, subject, form);
-                return;
+                return true;
             }
         }
     }
+    return false;
+}
+
+void http_route(struct http_exchange *exchange) {
+    const char *target = exchange->request.target;
+    exchange->status = HTTP_OK;
+    exchange->type = TEXT;
+    // To a URL with parameters google-pprof appends the CPU profile's path, whatever it names.
+    char given[sizeof exchange->request.target];
+    snprintf(given, sizeof given, "%.*s", (int)strcspn(target, "?"), target);
+    if ((ends_in(target, "/pprof/", "profile") && serve_subject(exchange, given)) ||
+        serve_subject(exchange, target))
+        return;
     if (ends_in(target, "/pprof/", "symbol") || ends_in(target, "/", "symbolz"))
         serve_symbols(exchange);
     else if (ends_in(target, "/pprof/", "cmdline")) // the arguments can hold secrets

@@ -35,8 +35,9 @@ static inline const uint8_t *cursor_take(struct cursor *cursor, uint64_t size) {
 static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size) {
     const uint8_t *bytes = cursor_take(cursor, size);
     uint64_t value = 0;
+    // The analyzer takes the later bytes of a word for unset.
     while (bytes && size > 0)
-        value = value << 8 | bytes[--size];
+        value = value << 8 | bytes[--size]; // NOLINT(*UndefinedBinaryOperatorResult)
     return value;
 }
 

@@ -89,6 +89,7 @@ def assert_cpu(found):
 
 def assert_memory(found):
     assert_named(found)
+    assert "engine::scan_rows" not in found  # it only burns CPU
     kept = found["engine::cache_page"][1]
     assert found["engine::run_query"][1] >= kept > 0
     assert found.get("engine::sort_buffer", (0, 0))[1] <= 3.5

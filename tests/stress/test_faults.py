@@ -17,7 +17,7 @@ FILES = "file=out.jfr,file=out.html,file=out.collapsed"
 def faulty(box, options, *arguments, jdk=jvm.DEFAULT_JDK, **faults):
     agent = f"-agentpath:{box.build}/faulty/libstraddle.so={options}"
     env = {**os.environ, **{f"FAULT_{name.upper()}": str(n) for name, n in faults.items()}}
-    return box.java(None, agent, *arguments, jdk=jdk, env=env, timeout=400)
+    return box.java(None, agent, *arguments, jdk=jdk, env=env, timeout=240)
 
 
 def test_failed_reads_give_marked_stacks_and_no_wrong_ones(box, jdk):

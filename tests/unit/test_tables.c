@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include "agent/hotspot/method_table.h"
 #include "agent/recorder/trace.h"
 #include "native/base/sample_ring.h"
 #include "native/base/stack_table.h"
@@ -65,7 +66,7 @@ START_TEST(threads_agree_on_stack_ids) {
 END_TEST
 
 START_TEST(full_table_still_finds_what_it_has) {
-    struct record_table *table = record_table_init(memory, 4096, 16);
+    struct record_table *table = record_table_init(memory, sizeof memory, 16);
     const uint64_t deep[STACK_PIECE_FRAMES + 1] = {1};
     uint32_t first = stack_table_add(table, 0, deep + 1, STACK_PIECE_FRAMES);
     uint64_t frame = 1;
@@ -131,7 +132,15 @@ START_TEST(trace_keeps_both_ends) {
 }
 END_TEST
 
+START_TEST(name_at_the_last_address_is_read_to_its_end) {
+    struct record_table *methods = record_table_init(memory, 4096, 16);
+    ck_assert_uint_eq(method_table_intern_stub(methods, UINTPTR_MAX),
+                      method_table_intern_stub(methods, UINTPTR_MAX - 1));
+}
+END_TEST
+
 SUITE("tables") {
+    tcase_add_test(tests, name_at_the_last_address_is_read_to_its_end);
     tcase_add_test(tests, threads_agree_on_stack_ids);
     tcase_add_test(tests, full_table_still_finds_what_it_has);
     tcase_add_test(tests, ring_keeps_each_threads_order);

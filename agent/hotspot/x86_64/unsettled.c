@@ -161,7 +161,7 @@ static bool look_ahead(struct walker *walker, const struct blob *blob, struct lo
 static bool leave_by_size(struct walker *walker, const struct blob *blob, size_t most_pushed,
                           struct registers *registers) {
     uintptr_t first = (registers_sp(registers) + blob->frame_size + 15) & -(uintptr_t)16;
-    for (uintptr_t end = first; blob->frame_size > 0 && end <= first + most_pushed * WORD;
+    for (uintptr_t end = first; blob->frame_size > 0 && end - first <= most_pushed * WORD;
          end += 16) {
         struct registers caller = *registers;
         frame_leave_at(&caller, end);

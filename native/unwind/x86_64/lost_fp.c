@@ -101,7 +101,7 @@ bool lost_fp_step(struct unwind_cache *cache, const struct module *module,
         !measure(memory, entry.code, site, &depth, &is_dynamic))
         return false;
     uintptr_t first = registers_sp(registers) + (uintptr_t)depth;
-    for (uintptr_t fp = first, address; fp <= first + (is_dynamic ? FARTHEST_SEARCH : 0);
+    for (uintptr_t fp = first, address; fp - first <= (is_dynamic ? FARTHEST_SEARCH : 0);
          fp += WORD) {
         if (!memory_read_word(memory, fp + WORD, &address))
             break;
