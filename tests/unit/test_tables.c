@@ -66,7 +66,7 @@ START_TEST(threads_agree_on_stack_ids) {
 END_TEST
 
 START_TEST(full_table_still_finds_what_it_has) {
-    struct record_table *table = record_table_init(memory, sizeof memory, 16);
+    struct record_table *table = record_table_init(memory, 4096, 16);
     const uint64_t deep[STACK_PIECE_FRAMES + 1] = {1};
     uint32_t first = stack_table_add(table, 0, deep + 1, STACK_PIECE_FRAMES);
     uint64_t frame = 1;
