@@ -1,4 +1,4 @@
-// Sorts symbol tables, whose sorting by qsort would take longer than a JVM's start.
+// Sorts symbol tables, which are large and are read while a program starts, by radix.
 #pragma once
 
 #include "native/base/util.h"

@@ -12,8 +12,9 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "native/base/clock.h"
 
 #define HELD_UP_NS 1000000 // by the hypervisor
 
@@ -23,12 +24,6 @@ static handler *_Atomic handlers[NSIG];
 static _Atomic long timed, timed_ns;
 static _Atomic long signals;
 static _Atomic long threads_ns;
-
-static long now_ns(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
-}
 
 static long switches(void) {
     struct rusage usage;
@@ -40,9 +35,9 @@ static long switches(void) {
 static void time_handler(int signo, siginfo_t *info, void *context) {
     long before = switches();
     signals++;
-    long start_ns = now_ns(CLOCK_MONOTONIC);
+    long start_ns = clock_ns(CLOCK_MONOTONIC);
     handlers[signo](signo, info, context);
-    long ns = now_ns(CLOCK_MONOTONIC) - start_ns;
+    long ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
     if (ns < HELD_UP_NS && switches() == before) {
         timed++;
         timed_ns += ns;
@@ -90,7 +85,7 @@ static void *run_thread(void *argument) {
     char name[16] = "";
     prctl(PR_GET_NAME, name);
     if (is_profilers(name))
-        threads_ns += now_ns(CLOCK_THREAD_CPUTIME_ID);
+        threads_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID);
     return result;
 }
 
