@@ -23,8 +23,8 @@ struct hotspot {
     struct record_table *methods; // see method_table.h
     void (*async_get_call_trace)(struct asgct_trace *trace, jint depth, void *context); // or NULL
 
-    _Atomic int
-        thread_key; // the pthread key that holds the JVM's Thread *, plus one; 0 until found
+    // The pthread key that holds the JVM's Thread *, below its generation. 0 until found.
+    _Atomic uint64_t thread_key;
     // Where a JavaThread holds its JNIEnv, and what that points to. Both 0 until the JVM has
     // started.
     _Atomic intptr_t env_offset;

@@ -8,6 +8,7 @@
 #include "agent/hotspot/code_cache.h"
 #include "agent/hotspot/method_ids.h"
 #include "agent/hotspot/method_table.h"
+#include "native/base/key_peek.h"
 #include "native/base/pages.h"
 
 enum {
@@ -218,7 +219,10 @@ static void inspect_library(jvmtiEnv *jvmti, struct jvm_info *info) {
     struct vm_structs structs;
     if (library)
         jvm.vm.async_get_call_trace = dlsym(library, "AsyncGetCallTrace");
-    if (library && vm_structs_init(&structs, library))
+    if (!key_peek_init())
+        error_set(&info->unrecognised,
+                  "its C library keeps thread-specific data in an unknown way");
+    else if (library && vm_structs_init(&structs, library))
         jvm.vm.is_recognised =
             layout_init(&jvm.vm.layout, &structs, java_version(jvmti), &info->unrecognised);
     else

@@ -74,7 +74,7 @@ def is_on_the_way(stack):
     if any(frame in own_frames for frame in stack[shared:]):
         return False
     # The JVM starts and ends the thread outside its run method.
-    return shared > 0 or "Java_" not in ";".join(stack)
+    return shared > 0 or not any(frame.startswith("Java_") for frame in stack)
 
 
 @pytest.mark.parametrize(

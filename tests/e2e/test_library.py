@@ -11,7 +11,7 @@ LIBRARY = BUILD / "lib/libstraddle.so"
 SIGNAL_SAFE = {
     "clock_gettime", "memcmp", "memcpy", "memmove", "memset", "pthread_sigmask", "raise",
     "sigaddset", "sigdelset", "sigemptyset", "sigfillset", "sigismember", "sigpending",
-    "__errno_location", "__sigaction", "ioctl", "pthread_getspecific", "sigaltstack", "syscall",
+    "__errno_location", "__sigaction", "ioctl", "pthread_self", "sigaltstack", "syscall",
     "__stack_chk_fail", "_GLOBAL_OFFSET_TABLE_", "__start_guard_fixups", "__stop_guard_fixups",
     "own_thread_is_current", "own_thread_was_started",
 }  # fmt: skip

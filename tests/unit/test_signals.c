@@ -2,8 +2,10 @@
 #include "tests/unit/unit.h"
 
 #include <sys/mman.h>
+#include <x86intrin.h>
 
 #include "native/base/guard.h"
+#include "native/base/key_peek.h"
 #include "native/base/signal_chain.h"
 
 START_TEST(unreadable_memory_gives_a_failed_read) {
@@ -122,7 +124,43 @@ START_TEST(cancellation_cannot_interrupt_our_handler) {
 }
 END_TEST
 
+static pthread_key_t stepped_key;
+static volatile int steps;
+
+static void peek_at_step(int signo) {
+    steps++;
+    key_peek(stepped_key);
+}
+
+// With 40 keys, the last is past the first block.
+START_TEST(peeking_at_each_instruction_of_setspecific_loses_no_value) {
+    enum {
+        TRAP_FLAG = 0x100
+    };
+    ck_assert(key_peek_init());
+    for (int i = 0; i < (_i ? 40 : 1); i++)
+        ck_assert_int_eq(pthread_key_create(&stepped_key, NULL), 0);
+    ck_assert_uint_eq(key_peek(stepped_key).value, 0);
+    signal(SIGTRAP, peek_at_step);
+    __writeeflags(__readeflags() | TRAP_FLAG);
+    pthread_setspecific(stepped_key, calls);
+    __writeeflags(__readeflags() & ~(uint64_t)TRAP_FLAG);
+    ck_assert_int_gt(steps, 10);
+    ck_assert_ptr_eq(pthread_getspecific(stepped_key), calls);
+    struct key_slot before = key_peek(stepped_key);
+    ck_assert_uint_eq(before.value, (uintptr_t)calls);
+
+    pthread_key_t again;
+    pthread_key_delete(stepped_key);
+    pthread_key_create(&again, NULL);
+    pthread_setspecific(again, calls);
+    ck_assert_uint_eq(again, stepped_key);
+    ck_assert_uint_ne(key_peek(again).generation, before.generation);
+}
+END_TEST
+
 SUITE("signals") {
+    tcase_add_loop_test(tests, peeking_at_each_instruction_of_setspecific_loses_no_value, 0, 2);
     tcase_add_loop_test(tests, unreadable_memory_gives_a_failed_read, 0, 2);
     tcase_add_test(tests, faulting_call_is_abandoned_with_the_mask_unchanged);
     tcase_add_test_raise_signal(tests, hosts_own_fault_still_ends_it, SIGSEGV);
