@@ -61,12 +61,15 @@ uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame) 
 
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame) {
     struct profile_stack stack = {parent, frame};
-    // Most stacks were added right after their parent, and looking there spares a cache miss.
-    const struct profile_stack *next =
-        parent < profile->stacks.list.count ? profile_stack(profile, parent + 1) : NULL;
-    if (next && next->parent == parent && next->frame == frame)
+    if (!frame)
+        return 0;
+    // Most stacks are added right after their parent. They are found there, and need no key.
+    if (parent == profile->stacks.list.count)
+        return VEC_PUSH(&profile->stacks.list, stack) ? parent + 1 : fail(profile);
+    const struct profile_stack *next = profile_stack(profile, parent + 1);
+    if (next->parent == parent && next->frame == frame)
         return parent + 1;
-    return frame ? INTERN(profile->stacks, idmap_pair(parent, frame), stack) : 0;
+    return INTERN(profile->stacks, idmap_pair(parent, frame), stack);
 }
 
 uint32_t profile_add_thread(struct profile *profile, struct profile_thread thread) {

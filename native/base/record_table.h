@@ -25,6 +25,11 @@ struct record_table *record_table_init(void *memory, size_t size, uint32_t bucke
 // Returns the record's id, or 0.
 uint32_t record_table_find(const struct record_table *table, uint64_t hash);
 
+// Makes a find that comes soon wait less.
+static inline void record_table_prefetch(const struct record_table *table, uint64_t hash) {
+    __builtin_prefetch(&table->buckets[hash & table->bucket_mask]);
+}
+
 // Reserves a record for the caller to fill and then publish. Returns 0 when the table is full.
 uint32_t record_table_reserve(struct record_table *table, size_t size);
 

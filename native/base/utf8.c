@@ -34,7 +34,11 @@ static void encode(struct buffer *out, uint32_t code) {
 
 void utf8_add_valid(struct buffer *out, const char *text, size_t size) {
     const uint8_t *bytes = (const uint8_t *)text;
-    for (size_t at = 0; at < size;) {
+    size_t at = 0;
+    while (at < size && bytes[at] < 0x80)
+        at++;
+    buffer_add(out, text, at);
+    while (at < size) {
         uint32_t code;
         at += decode(bytes + at, size - at, &code);
         if ((code & ~0x3ffU) == HIGH_SURROGATES && at < size) {

@@ -65,6 +65,30 @@ START_TEST(threads_agree_on_stack_ids) {
 }
 END_TEST
 
+START_TEST(stack_stores_only_what_follows_its_first_difference) {
+    enum {
+        PIECES = 20,
+        DEPTH = PIECES * STACK_PIECE_FRAMES
+    };
+    struct record_table *table = record_table_init(memory, sizeof memory, 16);
+    uint64_t frames[DEPTH] = {0};
+    uint64_t empty = table->used;
+    uint32_t first = stack_table_add(table, 0, frames, DEPTH);
+    uint64_t piece_size = (table->used - empty) / PIECES;
+    for (size_t at = 0; at < DEPTH; at++) {
+        uint64_t before = table->used;
+        frames[at] = 1;
+        uint32_t id = stack_table_add(table, 0, frames, DEPTH);
+        ck_assert_uint_eq(stack_table_add(table, 0, frames, DEPTH), id);
+        frames[at] = 0;
+        ck_assert_uint_ne(id, first);
+        ck_assert_uint_eq(table->used - before, (at / STACK_PIECE_FRAMES + 1) * piece_size);
+    }
+    ck_assert_uint_eq(stack_table_add(table, 0, frames, DEPTH), first);
+    ck_assert_uint_eq(stack_table_add(table, first, frames, 0), first);
+}
+END_TEST
+
 START_TEST(full_table_still_finds_what_it_has) {
     struct record_table *table = record_table_init(memory, 4096, 16);
     const uint64_t deep[STACK_PIECE_FRAMES + 1] = {1};
@@ -142,6 +166,7 @@ END_TEST
 SUITE("tables") {
     tcase_add_test(tests, name_at_the_last_address_is_read_to_its_end);
     tcase_add_test(tests, threads_agree_on_stack_ids);
+    tcase_add_test(tests, stack_stores_only_what_follows_its_first_difference);
     tcase_add_test(tests, full_table_still_finds_what_it_has);
     tcase_add_test(tests, ring_keeps_each_threads_order);
     tcase_add_test(tests, full_ring_refuses);
