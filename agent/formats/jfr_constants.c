@@ -17,6 +17,8 @@ enum frame_type {
 
 enum {
     MODIFIER_NATIVE = 0x100,
+    SHORT_IDS = 127,
+    USES_FOR_SHORT_ID = 512,
     TID_LIMIT = 1 << 22,       // the kernel's
     SOURCE_NAME_IDS = 1 << 30, // where the ids of classes from jfr_constants_class start
 };
@@ -103,20 +105,9 @@ static uint32_t later_namesake(const struct profile *profile, uint32_t module) {
     return 0;
 }
 
-// Readers know only their own frame types, and no source files. So a native function is a method
-// for each of its kinds and files, which an event describes.
-static uint32_t method(struct jfr_constants *constants, const struct profile *profile,
-                       const struct profile_frame *frame) {
+static void add_method(struct jfr_constants *constants, const struct profile *profile,
+                       const struct profile_frame *frame, uint32_t id) {
     const char *kind = jfr_kind_names[frame->kind];
-    uint64_t key =
-        hash_add(hash_word(kind ? frame->kind : 0), idmap_pair(frame->function, frame->file));
-    uint32_t id = idmap_get(&constants->method_ids, key);
-    if (!id) {
-        id = (uint32_t)constants->method_ids.count + 1;
-        constants->out_of_memory |= !idmap_put(&constants->method_ids, key, id);
-    }
-    if (!is_new(constants, JFR_METHOD, id))
-        return id;
     const struct profile_function *function = profile_function(profile, frame->function);
     // A native function's class is its library.
     uint32_t owner = class_named(constants, profile,
@@ -134,7 +125,42 @@ static uint32_t method(struct jfr_constants *constants, const struct profile *pr
         jfr_add_event(&constants->events, JFR_NATIVE_METHOD,
                       JFR_VALUES({0}, {id}, {.text = kind ? kind : "native"},
                                  {.text = profile_text(profile, frame->file)}, {library}));
-    return id;
+}
+
+// Readers know only their own frame types, and no source files. So a native function is a method
+// for each of its kinds and files, which an event describes. Returns NULL when memory runs out.
+static struct jfr_method *find_method(struct jfr_constants *constants,
+                                      const struct profile *profile, uint32_t frame_id) {
+    if (!VEC_RESERVE(&constants->frame_methods, frame_id + 1))
+        return NULL;
+    uint32_t *number = &constants->frame_methods.items[frame_id];
+    if (*number)
+        return &constants->methods.items[*number - 1];
+    const struct profile_frame *frame = profile_frame(profile, frame_id);
+    uint64_t key = hash_add(hash_word(jfr_kind_names[frame->kind] ? frame->kind : 0),
+                            idmap_pair(frame->function, frame->file));
+    uint32_t next = (uint32_t)constants->methods.count + 1;
+    if (!(*number = idmap_get(&constants->method_numbers, key)) &&
+        VEC_PUSH(&constants->methods, (struct jfr_method){SHORT_IDS + next}) &&
+        idmap_put(&constants->method_numbers, key, next))
+        *number = next;
+    return *number ? &constants->methods.items[*number - 1] : NULL;
+}
+
+// A few methods make up most frames. Once one is seen to, it is written again, with an id of one
+// byte.
+static uint32_t method(struct jfr_constants *constants, const struct profile *profile,
+                       uint32_t frame) {
+    struct jfr_method *found = find_method(constants, profile, frame);
+    constants->out_of_memory |= !found;
+    if (!found)
+        return 0;
+    if (++found->uses == USES_FOR_SHORT_ID && constants->short_id_count < SHORT_IDS)
+        *found = (struct jfr_method){++constants->short_id_count, found->uses};
+    if (!found->is_written)
+        add_method(constants, profile, profile_frame(profile, frame), found->id);
+    found->is_written = true;
+    return found->id;
 }
 
 static enum frame_type type_of(const struct profile *profile, const struct profile_frame *frame) {
@@ -167,8 +193,9 @@ uint32_t jfr_constants_stack(struct jfr_constants *constants, const struct profi
         const struct profile_frame *frame =
             profile_frame(profile, profile_stack(profile, id)->frame);
         jfr_add_fields(&constants->pools[JFR_STACK_TRACE].bytes, JFR_STACK_FRAME,
-                       JFR_VALUES({method(constants, profile, frame)}, {frame->line},
-                                  {MAX(frame->offset, 0)}, {type_of(profile, frame)}));
+                       JFR_VALUES({method(constants, profile, profile_stack(profile, id)->frame)},
+                                  {frame->line}, {MAX(frame->offset, 0)},
+                                  {type_of(profile, frame)}));
     }
     return stack;
 }
@@ -259,12 +286,16 @@ void jfr_constants_add_events(struct jfr_constants *constants, struct buffer *ou
 }
 
 void jfr_constants_start_chunk(struct jfr_constants *constants) {
+    VEC_EACH (each, &constants->methods)
+        each->is_written = false;
     idmap_deinit(&constants->written);
 }
 
 void jfr_constants_deinit(struct jfr_constants *constants) {
     idmap_deinit(&constants->taken_tids);
-    idmap_deinit(&constants->method_ids);
+    VEC_DEINIT(&constants->methods);
+    idmap_deinit(&constants->method_numbers);
+    VEC_DEINIT(&constants->frame_methods);
     buffer_deinit(&constants->events);
     idmap_deinit(&constants->written);
     idmap_deinit(&constants->thread_ids);

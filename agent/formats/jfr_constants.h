@@ -4,14 +4,23 @@
 #include "agent/formats/jfr_schema.h"
 #include "agent/profile/profile.h"
 
+struct jfr_method {
+    uint32_t id;
+    uint32_t uses;
+    bool is_written; // in this chunk, under this id
+};
+
 // A zeroed one has written nothing.
 struct jfr_constants {
     struct idmap written; // by type and id
     // These ids hold for all chunks, since the JDK's reader keeps constants from one to the next.
     struct idmap thread_ids; // by the profile's thread
     struct idmap taken_tids;
-    struct idmap method_ids; // by function, kind and file
-    struct buffer events;    // that describe the constants
+    VEC(struct jfr_method) methods;
+    struct idmap method_numbers; // places in `methods`, from 1, by function, kind and file
+    VEC(uint32_t) frame_methods; // the same, by frame
+    uint32_t short_id_count;
+    struct buffer events; // that describe the constants
     struct {
         struct buffer bytes;
         size_t count;

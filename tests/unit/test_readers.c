@@ -272,6 +272,34 @@ START_TEST(jfr_in_flushes_and_chunks_loses_nothing_but_its_torn_end) {
 }
 END_TEST
 
+// There are more of them than ids of one byte, and they get those in the middle of a chunk.
+START_TEST(jfr_keeps_the_methods_that_it_renumbers) {
+    AUTO_PROFILE struct profile profile = {0};
+    AUTO_PROFILE struct profile copy = {0};
+    AUTO_CLOSE int fd = memfd_create("profile", 0);
+    struct jfr_writer writer = {0};
+    make_profile(&profile, _i);
+    uint32_t trunk = 0;
+    for (int i = 0; i < 200; i++)
+        trunk = profile_add_stack(&profile, trunk, random_frame(&profile));
+    for (int chunk = 0; chunk < 3; chunk++) {
+        for (int i = 0; i < 400; i++)
+            profile_add_sample(
+                &profile, (struct profile_sample){
+                              profile.duration_ns += 1000, 1, 1,
+                              .stack = profile_add_stack(&profile, trunk, random_frame(&profile)),
+                              1, profile_event(&profile, 1)->interval});
+        ck_assert(jfr_writer_flush(&writer, fd, &profile, true));
+        profile.timeline.count = 0;
+        jfr_writer_end_chunk(&writer, &profile);
+    }
+    ck_assert_uint_eq(writer.samples.constants.short_id_count, 127);
+    jfr_writer_deinit(&writer);
+    read_descriptor(&copy, fd);
+    assert_same(describe_whole(&copy), describe_whole(&profile));
+}
+END_TEST
+
 START_TEST(pprof_keeps_events_threads_labels_and_lines) {
     AUTO_PROFILE struct profile profile = {0};
     AUTO_PROFILE struct profile copy = {0};
@@ -360,6 +388,7 @@ END_TEST
 SUITE("readers") {
     tcase_add_loop_test(tests, jfr_loses_nothing, 0, SEEDS);
     tcase_add_loop_test(tests, jfr_in_flushes_and_chunks_loses_nothing_but_its_torn_end, 0, SEEDS);
+    tcase_add_test(tests, jfr_keeps_the_methods_that_it_renumbers);
     tcase_add_loop_test(tests, pprof_keeps_events_threads_labels_and_lines, 0, SEEDS);
     tcase_add_loop_test(tests, collapsed_comes_back_the_same, 0, SEEDS);
     tcase_add_loop_test(tests, perf_script_gives_the_stacks_that_were_printed, 0, 16);
