@@ -6,8 +6,6 @@ import pytest
 
 from support import jvm, stacks
 
-AS_USER = {"user": jvm.NOBODY, "group": jvm.NOBODY} if os.geteuid() == 0 else {}
-
 
 def host(box, case, options, wrapper=(), **keywords):
     library = box.build / "lib/libstraddle.so"
@@ -29,7 +27,7 @@ def test_parks_survive_restarts_with_a_thunk_round_the_hook(box):
 
 
 def test_a_plugin_stays_loaded_while_another_imports_from_it(box):
-    run = host(box, "closed_provider", "trace=hazard_provided", **AS_USER)
+    run = host(box, "closed_provider", "trace=hazard_provided", **jvm.AS_USER)
     assert calls(run, "hazard_import") == 2
 
 

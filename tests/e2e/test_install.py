@@ -10,7 +10,6 @@ import pytest
 
 from support import inlining, jvm, live, stacks
 
-AS_USER = {"user": jvm.NOBODY, "group": jvm.NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 PARTS = [
     "bin/straddle",
     "lib/libstraddle.so",
@@ -43,13 +42,13 @@ def assert_profiles_with_inlined_frames(box, tree):
     library_path = f"-Djava.library.path={box.folder}"
 
     agent = f"-agentpath:{tree}/lib/libstraddle.so=start,file={box.folder}/flag.collapsed"
-    with live.Live(box, library_path, agent, **AS_USER) as host:
+    with live.Live(box, library_path, agent, **jvm.AS_USER) as host:
         host.ask("work 300")
-    with live.Live(box, library_path, **AS_USER) as host:
+    with live.Live(box, library_path, **jvm.AS_USER) as host:
         command = tree / "bin/straddle"
-        jvm.run([command, "start", str(host.pid)], box.folder, **AS_USER)
+        jvm.run([command, "start", str(host.pid)], box.folder, **jvm.AS_USER)
         host.ask("work 300")
-        jvm.run([command, "stop", "-f", "pid.collapsed", str(host.pid)], box.folder, **AS_USER)
+        jvm.run([command, "stop", "-f", "pid.collapsed", str(host.pid)], box.folder, **jvm.AS_USER)
     for name in ("flag", "pid"):
         found = stacks.parse((box.folder / f"{name}.collapsed").read_text())
         [(stack, _)] = found.most_common(1)

@@ -10,7 +10,6 @@ from support import jvm, stacks
 
 MIB = 1 << 20
 CROSSING = ("NativeMemory.main", "NativeMemory.run", "Java_NativeMemory_run")
-ALLOCATORS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4"}
 FAMILIES = [
     "malloc", "calloc", "realloc", "reallocarray", "memalign", "aligned_alloc", "posix_memalign",
     "strdup", "pointer", "new", "new_array", "aligned_new", "string",
@@ -31,7 +30,7 @@ LARGE = {
 
 
 def preloading(allocator):
-    return {**os.environ, "LD_PRELOAD": ALLOCATORS[allocator]}
+    return {**os.environ, "LD_PRELOAD": jvm.ALLOCATORS[allocator]}
 
 
 def view(box, event):
@@ -44,7 +43,7 @@ def under(found, *frames):
     return stacks.total(stacks.where(found, lambda stack: stack[: len(start)] == start))
 
 
-@pytest.mark.parametrize("allocator", ALLOCATORS)
+@pytest.mark.parametrize("allocator", jvm.ALLOCATORS)
 def test_every_way_to_allocate_counts_once(box, allocator):
     run = box.profile(
         "nativemem=16k,total,file=out.jfr", "NativeMemory", "families", "large",

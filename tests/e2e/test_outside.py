@@ -14,18 +14,17 @@ from support import jvm, stacks, stalls
 
 pytestmark = pytest.mark.xdist_group("outside")
 
-AS_USER = {"user": jvm.NOBODY, "group": jvm.NOBODY, "extra_groups": []}
 NAP_NS = 20e6
 
 
 class Server:
-    def __init__(self, box, *wrapper, **identity):
+    def __init__(self, box, *wrapper, **jvm.AS_USER):
         self.box = box
         self.identity = identity
         shutil.copy(box.workloads / "libserver.so", box.folder)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
         self.process = subprocess.Popen(
-            [*wrapper, box.workloads / "server"], cwd=box.folder, **pipes, **identity
+            [*wrapper, box.workloads / "server"], cwd=box.folder, **pipes, **jvm.AS_USER
         )
         self.pid = self.process.pid
         self.ask("nothing")
@@ -219,10 +218,9 @@ def test_agent_decodes_a_function_that_has_probes_already(box):
 
 
 def test_pair_without_privileges_says_what_it_needs(box):
-    identity = AS_USER if os.geteuid() == 0 else {}
     assert (
         "a pair needs uprobes"
-        in run(box, "server", "--trace acquire..release", "locks", **identity).stderr
+        in run(box, "server", "--trace acquire..release", "locks", **jvm.AS_USER).stderr
     )
 
 
@@ -239,7 +237,7 @@ def test_run_falls_back_for_a_static_program(box):
 
 def test_ordinary_user_has_cpu_and_an_own_collector(box):
     jvm.require_root()
-    with Server(box, **AS_USER) as server:
+    with Server(box, **jvm.AS_USER) as server:
         assert "needs root" in server.straddle("start -e offcpu", status=1).stderr
         assert "need root" in server.straddle("start --trace nap", status=1).stderr
         server.straddle("start -i 5ms -f out.collapsed")

@@ -14,7 +14,6 @@ from support import jvm, stacks
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("postgres")]
 
-AS_USER = {"user": jvm.NOBODY, "group": jvm.NOBODY, "extra_groups": []}
 DROP_ROOT = ["setpriv", f"--reuid={jvm.NOBODY}", f"--regid={jvm.NOBODY}", "--clear-groups"]
 MAY_PROBE = ["--inh-caps=+sys_admin", "--ambient-caps=+sys_admin"]
 FILES = ["--total", "-f", "out.html", "-f", "out.collapsed"]
@@ -32,7 +31,7 @@ class Cluster:
             self.bench("-i", "-I", "dtGp")
 
     def tool(self, name, *arguments):
-        return jvm.run([self.tools / name, *arguments], self.box.folder, **AS_USER)
+        return jvm.run([self.tools / name, *arguments], self.box.folder, **jvm.AS_USER)
 
     def bench(self, *arguments):
         return self.tool("pgbench", *self.address, *arguments, "postgres")

@@ -12,7 +12,6 @@ import pytest
 
 from support import jvm
 
-ALLOCATORS = ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"]
 COLLECTORS = ["G1GC", "ParallelGC", "ZGC", "ShenandoahGC"]
 BY_TIME = "event=cpu,interval=100us,wall=1ms,offcpu=1ms,page-faults,context-switches"
 NATIVE = "nativemem=16k,live,growth,nativelock,wakers,held,trace=plugin_run_threads,jni"
@@ -35,7 +34,7 @@ def set_ups(jdk):
         command = [jdk / "bin/java", *flags_for(collector), "-version"]
         return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
-    return list(itertools.product(filter(has, COLLECTORS), ALLOCATORS))
+    return list(itertools.product(filter(has, COLLECTORS), jvm.ALLOCATORS.values()))
 
 
 def endure(box, jdk, collector, allocator, cycles, ms):
@@ -53,7 +52,7 @@ def endure(box, jdk, collector, allocator, cycles, ms):
 def test_one_collector_and_allocator(box, jdk):
     chosen = {8: (1, 0), 11: (0, 2), 17: (3, 1), 21: (2, 2)}.get(jvm.jdk_version(jdk), (0, 1))
     every = set_ups(jdk)
-    collector, allocator = every[(chosen[0] * len(ALLOCATORS) + chosen[1]) % len(every)]
+    collector, allocator = every[(chosen[0] * len(jvm.ALLOCATORS) + chosen[1]) % len(every)]
     assert endure(box, jdk, collector, allocator, 2, 1000) > 5000
 
 

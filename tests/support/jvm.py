@@ -18,6 +18,9 @@ BUILD = ROOT / "build"
 TOOLS = Path(os.environ.get("STRADDLE_TOOLS", Path.home() / ".cache/straddle"))
 DEFAULT_JDK = Path(os.environ.get("JAVA_HOME") or Path(shutil.which("javac")).resolve().parents[1])
 NOBODY = 65534
+# For `run` and its like. An ordinary user stays itself.
+AS_USER = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+ALLOCATORS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4"}
 
 
 def unavailable(what):
