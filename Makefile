@@ -24,7 +24,7 @@ AGENT_FLAGS = $(BASE_FLAGS) -fPIC -fvisibility=hidden -fno-strict-aliasing \
 	-fasynchronous-unwind-tables -foptimize-sibling-calls -ffunction-sections -fdata-sections
 # Both programs need only glibc when they run.
 AGENT_LIBS := -Wl,-Bstatic -liberty -lz -Wl,-Bdynamic -pthread -ldl -lm
-COMMAND_LIBS := -Wl,-Bstatic -ldw -lelf -llzma -lzstd $(AGENT_LIBS)
+COMMAND_LIBS := -Wl,-Bstatic -ldw -lelf -ldeflate -llzma -lzstd $(AGENT_LIBS)
 
 SOURCES := $(filter-out agent/package/%,$(sort $(shell find native agent -name '*.c' -o -name '*.S')))
 AGENT_SOURCES := $(filter-out agent/cli/% agent/formats/read/% native/dwarf/%,$(SOURCES))

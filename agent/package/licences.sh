@@ -12,7 +12,7 @@ mkdir -p "$folder"
     echo
 } >"$folder/README.txt"
 
-for library in libiberty.a libz.a libdw.a libelf.a liblzma.a libzstd.a libgcc.a; do
+for library in libiberty.a libz.a libdw.a libelf.a libdeflate.a liblzma.a libzstd.a libgcc.a; do
     path=$(realpath "$(${CC:-cc} -print-file-name=$library)")
     package=$(dpkg-query -S "$path" | cut -d: -f1) || {
         echo "The licence of $path is unknown, because it is from no Debian package." >&2

@@ -15,6 +15,7 @@ struct collector {
     struct walk_setup walk;
     size_t depth;
     int signo;
+    bool sees_kernel; // CPU samples come with kernel frames
     struct store *store;
     size_t store_size;
     struct relay *relay; // under `straddle run`, whose store it then is; else NULL

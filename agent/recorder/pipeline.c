@@ -82,8 +82,11 @@ struct pipeline *pipeline_start(const struct options *options, struct pipeline_h
                                                    : JVM_ASGCT_FALLBACK);
     pipeline->live_ns = clock_ns(CLOCK_MONOTONIC);
     pipeline->start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    if (sources_start(&pipeline->sources, &pipeline->setup, error))
+    if (sources_start(&pipeline->sources, &pipeline->setup, error)) {
+        // A JVM spends much of its start in the kernel.
+        pipeline->intake.expects_kernel = collector->sees_kernel && jvm_is_starting();
         return pipeline;
+    }
     pipeline_halt(pipeline);
     pipeline_destroy(pipeline);
     return NULL;

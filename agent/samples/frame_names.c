@@ -92,13 +92,17 @@ static uint32_t add_native_frame(struct frame_names *names, uint32_t image, uint
                                         .module = module_of(names, image, symbol),
                                         .is_mangled = source->is_mangled};
     enum frame_kind outer_kind = is_jvm(symbol->image) ? FRAME_JVM : FRAME_NATIVE;
-    return profile_add_frame(profile, (struct profile_frame){
-                                          .function = profile_add_function(profile, function),
-                                          .kind = index > 0 ? FRAME_NATIVE_INLINED : outer_kind,
-                                          .line = source->line,
-                                          .offset = offset <= INT32_MAX ? (int32_t)offset : -1,
-                                          .file = profile_add_text(profile, source->file),
-                                      });
+    // The offset is for naming a frame later. That of a JVM function would only split its stacks.
+    bool needs_offset =
+        outer_kind != FRAME_JVM || !symbol->has_symbol || symbol->count > 1 || source->line;
+    return profile_add_frame(
+        profile, (struct profile_frame){
+                     .function = profile_add_function(profile, function),
+                     .kind = index > 0 ? FRAME_NATIVE_INLINED : outer_kind,
+                     .line = source->line,
+                     .offset = needs_offset && offset <= INT32_MAX ? (int32_t)offset : -1,
+                     .file = profile_add_text(profile, source->file),
+                 });
 }
 
 // No warning, since nothing has gone wrong. That the system's libraries are stripped is no news.
@@ -149,19 +153,24 @@ static void take_note(void *self, const char *text) {
         log_write(LOG_WARN, "%s", text);
 }
 
-static uint32_t kernel_frame(struct frame_names *names, uint64_t address) {
-    // Reading them takes as long as a short recording, so all recordings share them.
-    static struct kernel_symbols table;
+// Reading them takes as long as a short recording, so all recordings share them.
+static struct kernel_symbols kernel_table;
+
+void frame_names_read_kernel(struct frame_names *names) {
     static bool is_read;
-    if (!is_read) {
-        symbolizer_exchange(names->symbolizer, 0); // so that the helper works meanwhile
-        kernel_symbols_init(&table, "/proc/kallsyms");
-    }
+    if (is_read)
+        return;
+    symbolizer_exchange(names->symbolizer, 0); // so that the helper works meanwhile
+    kernel_symbols_init(&kernel_table, "/proc/kallsyms");
     is_read = true;
-    if (table.symbols.count == 0)
+}
+
+static uint32_t kernel_frame(struct frame_names *names, uint64_t address) {
+    frame_names_read_kernel(names);
+    if (kernel_table.count == 0)
         profile_add_note(names->profile, "kernel frames have no names, because /proc/kallsyms "
                                          "hides its addresses; see kernel.kptr_restrict");
-    const char *symbol = kernel_symbols_find(&table, address);
+    const char *symbol = kernel_symbols_find(&kernel_table, address);
     AUTO_BUFFER struct buffer name = {0};
     demangle_add(&name, symbol ? symbol : "kernel");
     return plain_frame(names->profile, FRAME_KERNEL, buffer_text(&name));
@@ -195,7 +204,9 @@ static uint32_t frame_of(struct frame_names *names, uint64_t raw) {
 }
 
 void frame_names_ask(struct frame_names *names, uint64_t raw) {
-    frame_of(names, raw);
+    // The kernel's symbols can wait until the helper has its questions.
+    if (raw_frame_kind(raw) != RAW_KERNEL)
+        frame_of(names, raw);
 }
 
 uint64_t frame_names_questions(const struct frame_names *names) {

@@ -21,6 +21,9 @@ void frame_names_destroy(struct frame_names *names);
 
 void frame_names_ask(struct frame_names *names, uint64_t raw);
 
+// Reads the kernel's symbols now, and not at the first kernel frame.
+void frame_names_read_kernel(struct frame_names *names);
+
 // The number of questions so far, and how many from the first on are settled: answered or given up.
 uint64_t frame_names_questions(const struct frame_names *names);
 uint64_t frame_names_settled(const struct frame_names *names);

@@ -237,6 +237,8 @@ void intake_drain(struct intake *intake, int64_t wait_ns, int64_t patience_ns) {
     while (ring->popped < end && sample_ring_pop(ring, &raw))
         take(intake, raw, now_ns);
     take_losses(intake, now_ns);
+    if (intake->expects_kernel && intake->profile->modules.list.count > 0)
+        frame_names_read_kernel(intake->frames);
     // If one is still being written, those behind it need their threads and libraries.
     if (ring->popped >= end) {
         free_gone_threads(intake);

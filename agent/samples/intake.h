@@ -31,6 +31,8 @@ struct intake {
     struct lock_names locks;
     int64_t start_ns;    // the profile's, on the monotonic clock
     size_t memory_limit; // of the profile
+    bool expects_kernel; // so its symbols are read at the first native frame, beside the helper's
+                         // work
 
     struct stack_names stacks;
     bool is_full;

@@ -1,6 +1,7 @@
 #include "native/dwarf/inflate.h"
 
 #include <errno.h>
+#include <libdeflate.h>
 #include <lzma.h>
 #include <string.h>
 #include <zlib.h>
@@ -10,6 +11,7 @@
 
 enum {
     PIECE_SIZE = 1 << 18,
+    SMALL_SIZE = 8 << 20,
     XZ_MEMORY_LIMIT = 1 << 27
 };
 
@@ -84,7 +86,34 @@ static bool stream_step(struct stream *stream) {
     }
 }
 
+// libdeflate is much faster than zlib, but needs all of the data in memory. Returns NULL for
+// anything but one small, whole stream, and when memory is short.
+static char *inflate_at_once(int from, const struct inflation *inflation, size_t *size) {
+    if (inflation->compression != COMPRESSION_ZLIB ||
+        MAX(inflation->size, inflation->inflated_limit) > SMALL_SIZE)
+        return NULL;
+    AUTO_FREE char *in = malloc(inflation->size + 1);
+    char *out = malloc(inflation->inflated_limit + 1);
+    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    size_t taken;
+    bool is_whole =
+        in && out && decompressor &&
+        pread(from, in, inflation->size, (off_t)inflation->offset) == (ssize_t)inflation->size &&
+        libdeflate_zlib_decompress_ex(decompressor, in, inflation->size, out,
+                                      inflation->inflated_limit, &taken,
+                                      size) == LIBDEFLATE_SUCCESS &&
+        taken == inflation->size;
+    libdeflate_free_decompressor(decompressor);
+    if (is_whole)
+        return out;
+    free(out);
+    return NULL;
+}
+
 int64_t inflate_copy(int from, int to, const struct inflation *inflation) {
+    AUTO_BUFFER struct buffer whole = {0};
+    if ((whole.data = inflate_at_once(from, inflation, &whole.size)))
+        return buffer_write(&whole, to) ? (int64_t)whole.size : -1;
     AUTO_FREE char *pieces = malloc(2 * PIECE_SIZE);
     CLEANUP(stream_deinit) struct stream stream = {.compression = inflation->compression};
     if (!pieces || !stream_init(&stream))

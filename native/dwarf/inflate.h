@@ -1,4 +1,4 @@
-// Copies compressed data from one file to another in small pieces.
+// Copies compressed data from one file to another in bounded memory.
 #pragma once
 
 #include "native/base/util.h"

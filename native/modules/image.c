@@ -93,6 +93,7 @@ void image_hold_file(struct image *image, const struct dl_phdr_info *info) {
     if (!header || !eh_frame_has_table(NULL, info->dlpi_addr + header))
         image->eh_frame_index = cfi_index_of_eh_frame(&image->file, &image->layout);
     image->debug_frame_index = cfi_index_of_debug_frame(&image->file, &image->layout);
+    elf_file_drop_pages(&image->file);
 }
 
 void image_release_file(struct image *image) {

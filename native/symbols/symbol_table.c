@@ -25,6 +25,11 @@ static bool add_symbols(struct symbol_table *table, const struct elf_file *file,
                         const Elf64_Shdr *section) {
     Elf64_Sym batch[256];
     size_t total = section->sh_size / sizeof *batch;
+    // Room that is not zeroed costs nothing until it is used.
+    if (total == 0 || section->sh_size > file->size ||
+        !(table->symbols.items = malloc(total * sizeof *table->symbols.items)))
+        return false;
+    table->symbols.capacity = total;
     for (size_t done = 0; done < total; done += ARRAY_LEN(batch)) {
         size_t count = MIN(total - done, ARRAY_LEN(batch));
         if (!elf_file_read(file, batch, section->sh_offset + done * sizeof *batch,
@@ -37,10 +42,11 @@ static bool add_symbols(struct symbol_table *table, const struct elf_file *file,
                 .name = entry->st_name,
                 .rank = (entry->st_size == 0) * 2 + (ELF64_ST_BIND(entry->st_info) == STB_LOCAL),
             };
-            if (is_code(entry) && !VEC_PUSH(&table->symbols, symbol))
-                return false;
+            if (is_code(entry))
+                table->symbols.items[table->symbols.count++] = symbol;
         }
     }
+    elf_file_drop_pages(file);
     return true;
 }
 

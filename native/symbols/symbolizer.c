@@ -11,6 +11,7 @@
 struct known_image {
     struct image_names names;
     struct helper_subject subject; // without flags if the helper has nothing to add
+    bool has_read_names;           // since its file's pages were last given back
 };
 
 struct indexed_offset {
@@ -36,6 +37,7 @@ struct symbolizer {
     uint64_t question_count;
     VEC(struct known_image *) images; // by id
     struct plain_call *call;          // in progress, or NULL
+    int64_t drop_ns;                  // no pages are given back before this
 
     struct buffer name;
     VEC(struct source_frame) frames;
@@ -115,6 +117,7 @@ static bool make_result(struct symbolizer *symbolizer, const struct known_image 
     }
     *result =
         (struct symbol_result){names->source.image, names->source.bias, joined, MAX(count, 1)};
+    result->has_symbol = origin != NAME_MADE_UP;
     result->is_stripped =
         origin == NAME_MADE_UP && names->has_only_exports && !known->subject.flags;
     return !symbolizer->name.failed;
@@ -122,7 +125,9 @@ static bool make_result(struct symbolizer *symbolizer, const struct known_image 
 
 bool symbolizer_name(struct symbolizer *symbolizer, uint32_t image, uint64_t offset,
                      struct symbol_result *result) {
-    const struct known_image *known = get_image(symbolizer, image);
+    struct known_image *known = get_image(symbolizer, image);
+    if (known)
+        known->has_read_names = true;
     return known && make_result(symbolizer, known, offset, NULL, 0, result);
 }
 
@@ -176,8 +181,23 @@ void symbolizer_ask(struct symbolizer *symbolizer, uint32_t image, uint64_t offs
     ask(symbolizer, image, offset);
 }
 
+// To read a name maps the pages around it too, so that soon all of a table would be resident.
+static void drop_pages(struct symbolizer *symbolizer, int64_t now_ns) {
+    for (size_t id = 0; id < symbolizer->images.capacity; id++) {
+        struct known_image *known = symbolizer->images.items[id];
+        if (!known || !known->has_read_names)
+            continue;
+        elf_file_drop_pages(&known->names.source.file);
+        elf_file_drop_pages(&known->names.debug_file);
+        known->has_read_names = false;
+        symbolizer->drop_ns = now_ns + NS_PER_S;
+    }
+}
+
 void symbolizer_exchange(struct symbolizer *symbolizer, int64_t wait_ns) {
     int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+    if (start_ns >= symbolizer->drop_ns)
+        drop_pages(symbolizer, start_ns);
     helper_client_exchange(symbolizer->helpers[1], 0);
     helper_client_exchange(symbolizer->helpers[0], wait_ns);
     if (wait_ns > 0)

@@ -30,6 +30,7 @@ struct symbol_result {
     // each further one is inlined into the one before.
     const struct source_frame *frames;
     size_t count;
+    bool has_symbol;
     bool is_stripped; // the code has no name, and nothing is left to ask
 };
 

@@ -30,6 +30,7 @@ need libc6-dev has_header stdio.h
 need libiberty-dev has_header libiberty/demangle.h
 need zlib1g-dev has_header zlib.h
 need libdw-dev has_header elfutils/libdw.h
+need libdeflate-dev has_header libdeflate.h
 need liblzma-dev has_header lzma.h
 need libzstd-dev has_header zstd.h
 need default-jdk-headless has_jdk

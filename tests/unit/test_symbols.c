@@ -125,6 +125,9 @@ START_TEST(reads_kallsyms) {
     char path[32];
     int fd = memfd_create("kallsyms", 0);
     dprintf(fd, "ffffffff81000100 T second\nffffffff81000000 t first\nffffffff81000200 D data\n"
+                "ffffffff82000000 t __cfi_third\nffffffff82000010 t third\n"
+                "ffffffff82000100 t __pfx_fourth\nffffffff82000110 t fourth\n"
+                "ffffffff82000200 t fourth\nffffffffc0100000 t loaded_first\t[xfs]\n"
                 "ffffffffc0000000 t in_module\t[ext4]\n0000000000000000 T hidden\n");
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     struct kernel_symbols table;
@@ -132,6 +135,10 @@ START_TEST(reads_kallsyms) {
     ck_assert_str_eq(kernel_symbols_find(&table, 0xffffffff810000ff), "first");
     ck_assert_str_eq(kernel_symbols_find(&table, 0xffffffff81000100), "second");
     ck_assert_str_eq(kernel_symbols_find(&table, 0xffffffffc0000010), "in_module");
+    ck_assert_str_eq(kernel_symbols_find(&table, 0xffffffffc0100010), "loaded_first");
+    ck_assert_str_eq(kernel_symbols_find(&table, 0xffffffff82000004), "third");
+    ck_assert_str_eq(kernel_symbols_find(&table, 0xffffffff820000ff), "third");
+    ck_assert_str_eq(kernel_symbols_find(&table, 0xffffffff82000100), "fourth");
     ck_assert_ptr_null(kernel_symbols_find(&table, 0xffffffff81000208));
     ck_assert_ptr_null(kernel_symbols_find(&table, 0xffffffffd0000000));
     ck_assert_ptr_null(kernel_symbols_find(&table, 16));

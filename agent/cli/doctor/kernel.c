@@ -56,7 +56,7 @@ static struct trials make_trials(const struct target *target) {
     return (struct trials){try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, false),
                            try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, true),
                            try_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, false),
-                           symbols.symbols.count > 0 ? 0 : EACCES};
+                           symbols.count > 0 ? 0 : EACCES};
 }
 
 static bool run_trials(const struct target *target, struct trials *trials) {

@@ -74,6 +74,7 @@ static void *start(const struct source_setup *setup, struct error *error) {
     collector->store->events[source->samples.event].event.engine =
         report.engine == CPU_ENGINE_TIMER ? STORE_LITERAL(collector->store, "cpu timers")
                                           : STORE_LITERAL(collector->store, "perf_events");
+    collector->sees_kernel = report.engine == CPU_ENGINE_PERF;
     note_engine(setup, report);
     return source;
 }
