@@ -18,13 +18,13 @@ NAP_NS = 20e6
 
 
 class Server:
-    def __init__(self, box, *wrapper, **jvm.AS_USER):
+    def __init__(self, box, *wrapper, **identity):
         self.box = box
         self.identity = identity
         shutil.copy(box.workloads / "libserver.so", box.folder)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
         self.process = subprocess.Popen(
-            [*wrapper, box.workloads / "server"], cwd=box.folder, **pipes, **jvm.AS_USER
+            [*wrapper, box.workloads / "server"], cwd=box.folder, **pipes, **identity
         )
         self.pid = self.process.pid
         self.ask("nothing")
