@@ -24,7 +24,12 @@ AGENT_FLAGS = $(BASE_FLAGS) -fPIC -fvisibility=hidden -fno-strict-aliasing \
 	-fasynchronous-unwind-tables -foptimize-sibling-calls -ffunction-sections -fdata-sections
 # Both programs need only glibc when they run.
 AGENT_LIBS := -Wl,-Bstatic -liberty -lz -Wl,-Bdynamic -pthread -ldl -lm
-COMMAND_LIBS := -Wl,-Bstatic -ldw -lelf -ldeflate -llzma -lzstd $(AGENT_LIBS)
+DWARF_LIBS := -ldw -lelf -ldeflate -llzma -lzstd
+STATIC_COMMAND_LIBS := -Wl,-Bstatic $(DWARF_LIBS) $(AGENT_LIBS)
+# Some systems have no static libdw, and that of Debian 13 lacks parts of itself.
+COMMAND_LIBS = $(if $(shell echo 'int main(void) { return 0; }' | $(CC) -x c - -o /dev/null \
+	-u dwarf_begin_elf $(STATIC_COMMAND_LIBS) 2>/dev/null && echo links),$(STATIC_COMMAND_LIBS),\
+	$(info libdw cannot be linked statically here, so $@ needs the shared one)$(DWARF_LIBS) $(AGENT_LIBS))
 
 SOURCES := $(filter-out agent/package/%,$(sort $(shell find native agent -name '*.c' -o -name '*.S')))
 AGENT_SOURCES := $(filter-out agent/cli/% agent/formats/read/% native/dwarf/%,$(SOURCES))

@@ -39,6 +39,7 @@ dist: $(OLD_GLIBC)
 	@test -d '$(SYSROOT)' || tests/setup/tools.sh sysroot
 	@rm -rf $(DIST_TREE)
 	@$(SUBMAKE) -s install BUILD=$(PORTABLE) DESTDIR= PREFIX=$(DIST_TREE) \
+		COMMAND_LIBS='$(STATIC_COMMAND_LIBS)' \
 		LDFLAGS='--sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/lib64 -L$(SYSROOT)/usr/lib64 $<'
 	@$(OBJCOPY) --strip-debug $(DIST_TREE)/lib/libstraddle.so
 	@$(OBJCOPY) --strip-debug $(DIST_TREE)/bin/straddle
