@@ -6,6 +6,7 @@
 
 enum {
     WORD = sizeof(uintptr_t),
+    LONG_LINE_ENTRY = 0xff,  // its bci and line follow; others hold both in one byte
     JAVA_MODIFIERS = 0x1dff, // the class file's; the JVM keeps its own bits beside them
 };
 
@@ -47,6 +48,28 @@ static uint64_t hash_text(uint64_t hash, struct text text) {
     return hash;
 }
 
+// A table ends in a zero. So does the first bci of one that starts with a long entry, and rarely a
+// later number, after which the rest goes unseen. Decoding it would cost several times as much.
+static uint64_t hash_lines(uint64_t hash, uintptr_t lines) {
+    enum {
+        LONGEST_TABLE = 1024
+    };
+    const uint64_t ones = UINT64_MAX / 0xff;
+    uintptr_t search_start = lines + (guard_small(lines, 1) == LONG_LINE_ENTRY ? 2 : 0);
+    uintptr_t at = lines & -(uintptr_t)WORD;
+    for (size_t i = 0; i < LONGEST_TABLE / WORD; i++, at += WORD) {
+        uint64_t word = guard_word(at);
+        hash = hash_add(hash, at < lines ? word >> 8 * (lines - at) : word);
+        if (at + WORD <= search_start)
+            continue;
+        if (at < search_start)
+            word |= ~(UINT64_MAX << 8 * (search_start - at));
+        if ((word - ones) & ~word & ones << 7) // it has a zero byte
+            break;
+    }
+    return hash;
+}
+
 // Decodes a line table into `lines`, or only counts if that is NULL.
 static uint32_t decode_lines(const struct layout *layout, uintptr_t address,
                              struct method_line *lines, uint32_t limit) {
@@ -55,8 +78,8 @@ static uint32_t decode_lines(const struct layout *layout, uintptr_t address,
     uint32_t bci = 0;
     uint32_t line = 0;
     for (uint8_t step; address && count < limit && (step = stream_byte(&stream)); count++) {
-        bci += step == 0xff ? stream_signed(&stream) : step >> 3U;
-        line += step == 0xff ? stream_signed(&stream) : step & 7U;
+        bci += step == LONG_LINE_ENTRY ? stream_signed(&stream) : step >> 3U;
+        line += step == LONG_LINE_ENTRY ? stream_signed(&stream) : step & 7U;
         if (lines)
             lines[count] = (struct method_line){(uint16_t)bci, (uint16_t)line};
     }
@@ -125,8 +148,7 @@ bool method_table_intern(struct record_table *table, const struct layout *layout
                              (uint64_t)view->code_size << 16 | parts.signature.size);
     hash = hash_text(hash_text(hash, parts.class_name), parts.name);
     if (parts.lines)
-        hash =
-            hash_add(hash, guard_word(parts.lines & -(uintptr_t)WORD) >> 8 * (parts.lines % WORD));
+        hash = hash_lines(hash, parts.lines);
     view->id = record_table_find(table, hash);
     if (!view->id)
         view->id = add(table, layout, &parts,

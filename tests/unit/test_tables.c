@@ -163,7 +163,68 @@ START_TEST(name_at_the_last_address_is_read_to_its_end) {
 }
 END_TEST
 
+// A method as HotSpot lays it out, but for the order of the fields.
+static struct fake_method {
+    void *constant, *pool, *holder, *class_name, *entries[3];
+    uint16_t flags, code_size, name_index, signature_index;
+    int32_t pool_length;
+    struct {
+        uint16_t size;
+        char text[14];
+    } symbols[2];
+    _Alignas(8) uint8_t code[64];
+} fake;
+
+#define AT(member) offsetof(struct fake_method, member)
+
+// `_i` is the size of its code, which the lines follow.
+START_TEST(method_that_comes_back_with_other_lines_is_another) {
+    static const uint8_t lines[] = {0xff, 0, 80, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 0};
+    const struct layout layout = {.method_const = AT(constant),
+                                  .const_pool = AT(pool),
+                                  .class_pool = AT(pool),
+                                  .pool_holder = AT(holder),
+                                  .class_name = AT(class_name),
+                                  .pool_size = AT(entries),
+                                  .pool_length = AT(pool_length),
+                                  .const_flags = AT(flags),
+                                  .const_has_lines = 1,
+                                  .const_code_size = AT(code_size),
+                                  .const_name_index = AT(name_index),
+                                  .const_signature_index = AT(signature_index),
+                                  .const_size = AT(code),
+                                  .symbol_body = 2};
+    fake = (struct fake_method){&fake,
+                                &fake,
+                                &fake,
+                                fake.symbols,
+                                {0, fake.symbols, fake.symbols + 1},
+                                1,
+                                (uint16_t)_i,
+                                1,
+                                2,
+                                3,
+                                {{1, "a"}, {3, "()V"}}};
+    memcpy(fake.code + _i, lines, sizeof lines);
+    struct record_table *methods = record_table_init(memory, sizeof memory, 16);
+    struct method_view first;
+    struct method_view view;
+    ck_assert(method_table_intern(methods, &layout, (uintptr_t)&fake, &first));
+    for (size_t at = 2; lines[at]; at++) {
+        fake.code[_i + at] += 2;
+        ck_assert(method_table_intern(methods, &layout, (uintptr_t)&fake, &view));
+        ck_assert_uint_ne(view.id, first.id);
+        fake.code[_i + at] -= 2;
+    }
+    // What follows the table's last word may be another object.
+    fake.code[(_i + sizeof lines + 7) / 8 * 8] = 1;
+    ck_assert(method_table_intern(methods, &layout, (uintptr_t)&fake, &view));
+    ck_assert_uint_eq(view.id, first.id);
+}
+END_TEST
+
 SUITE("tables") {
+    tcase_add_loop_test(tests, method_that_comes_back_with_other_lines_is_another, 1, 9);
     tcase_add_test(tests, name_at_the_last_address_is_read_to_its_end);
     tcase_add_test(tests, threads_agree_on_stack_ids);
     tcase_add_test(tests, stack_stores_only_what_follows_its_first_difference);
