@@ -1,6 +1,9 @@
 // Signal context.
 #include "agent/hotspot/asgct.h"
 
+// A sample can interrupt a hook's walk, and JDK 8 initialises a static there under a lock.
+static SIGNAL_SAFE_TLS volatile bool is_in_call;
+
 struct call {
     struct hotspot *vm;
     struct asgct_trace trace;
@@ -30,7 +33,7 @@ int asgct_collect(struct hotspot *vm, const ucontext_t *context, const struct re
     if (!env)
         return 0;
     // A repaired context is ours to answer for, so it needs the containment.
-    if (!vm->async_get_call_trace || (start && !guard_is_direct))
+    if (!vm->async_get_call_trace || is_in_call || (start && !guard_is_direct))
         return -1;
     struct call call = {.vm = vm, .trace = {env, -1, frames}, .capacity = (jint)capacity};
     call.context.uc_mcontext = context->uc_mcontext;
@@ -42,7 +45,9 @@ int asgct_collect(struct hotspot *vm, const ucontext_t *context, const struct re
         *lent =
             guard_word(guard_word((uintptr_t)lent - vm->layout.anchor_pc + vm->layout.anchor_sp) -
                        sizeof *lent);
+    is_in_call = true;
     bool returned = guard_call(call_jvm, &call);
+    is_in_call = false;
     if (lent)
         *lent = 0;
     return returned ? call.trace.count : -1;

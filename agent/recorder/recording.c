@@ -22,7 +22,8 @@ static int64_t next_loop_ns(const struct options *options) {
 }
 
 // The next take starts before the last one is written, so that little goes unsampled. If it cannot,
-// the recording ends.
+// the recording ends. It names nothing until the last one is gone, since either may release a
+// library's file.
 static bool start_next_take(struct recording *recording) {
     struct take *last = recording->take;
     struct take *next = calloc(1, sizeof *next);

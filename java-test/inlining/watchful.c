@@ -1,8 +1,10 @@
 // A plugin that looks out for children, and puts a pipe in the place of the profiler's socket.
+// With NEW_USER set it becomes that user instead, and waits for a socket that is that user's.
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -39,10 +41,24 @@ static FRAME void burn_afterwards(int64_t ns) {
     while (find_socket() < 0);
 }
 
+static FRAME int burn_as(uid_t user, int64_t ns) {
+    struct ucred peer = {0};
+    if (setuid(user) != 0)
+        return -1;
+    while (peer.uid != user) {
+        spin_for(ns);
+        getsockopt(find_socket(), SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    }
+    return 0;
+}
+
 int64_t plugin_run(int64_t ns) {
     signal(SIGCHLD, count_signal);
     int ends[2];
     int fd = burn_until_socket(ns / 4);
+    const char *user = getenv("NEW_USER");
+    if (user)
+        return burn_as((uid_t)strtol(user, NULL, 10), ns);
     if (pipe(ends) != 0 || dup2(ends[1], fd) < 0)
         return -1;
     burn_afterwards(ns);

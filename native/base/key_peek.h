@@ -1,8 +1,8 @@
 // Reads the calling thread's pthread keys, and changes nothing. Safe in signal context.
 //
 // pthread_getspecific is not. It erases a value whose generation is not its key's, and
-// pthread_setspecific stores the generation after the value. Called between the two, it makes the
-// host lose that value.
+// pthread_setspecific, as compiled, stores the generation after the value. Called between the two,
+// it makes the host lose that value.
 #pragma once
 
 #include "native/base/util.h"

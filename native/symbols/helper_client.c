@@ -142,7 +142,8 @@ static void receive(struct helper_client *client) {
     if (!client->process.socket_inode)
         return;
     int socket = helper_process_socket(&client->process);
-    if (socket < 0) {
+    // A host that gives up root must not stay tied to processes that have it.
+    if (socket < 0 || client->process.user != getuid()) {
         recover(client, NULL);
         return;
     }

@@ -15,6 +15,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -31,6 +32,7 @@
 
 enum {
     STACK_SIZE = 1 << 15,
+    DESCRIPTOR_LIMIT = 1 << 20, // to close one by one
     STOP_WAIT_MS = 1000
 };
 
@@ -48,6 +50,10 @@ IN_CHILD static void close_from(int first) {
     if (syscall(SYS_close_range, first, ~0U, 0) == 0)
         return;
     long folder = syscall(SYS_openat, AT_FDCWD, "/proc/self/fd", O_RDONLY | O_DIRECTORY);
+    struct rlimit limit;
+    if (folder < 0 && syscall(SYS_getrlimit, RLIMIT_NOFILE, &limit) == 0)
+        for (long fd = first; fd < (long)MIN(limit.rlim_cur, (rlim_t)DESCRIPTOR_LIMIT); fd++)
+            syscall(SYS_close, fd);
     _Alignas(struct dirent64) char entries[4096];
     for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
         for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen) {
@@ -164,7 +170,7 @@ bool helper_process_start(struct helper_process *process, char *const *arguments
     if (error_number)
         return error_set(error, "cannot be started from %s: %s", arguments[0],
                          strerror(error_number));
-    *process = (struct helper_process){status.st_ino, ours, launch ? pid : 0, launch};
+    *process = (struct helper_process){status.st_ino, ours, launch ? pid : 0, launch, getuid()};
     ours = -1; // NOLINT(clang-analyzer-deadcode.DeadStores): its scope guard reads it
     return true;
 }

@@ -12,6 +12,7 @@ struct helper_process {
     int socket;
     pid_t parent; // a process of ours that stays to reap it, or 0
     struct launch *launch;
+    uid_t user; // the host's, at the start
 };
 
 // The program gets the other end of a non-blocking SOCK_SEQPACKET socket as its standard input,

@@ -9,7 +9,7 @@ import pytest
 
 from support import inlining, stacks
 from support.inlining import CHAIN, tool
-from support.jvm import DEFAULT_JDK, Sandbox, run
+from support.jvm import DEFAULT_JDK, NOBODY, Sandbox, require_root, run
 
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -125,14 +125,37 @@ def test_helper_that_dies_costs_one_library(box, plugin):
     assert not [name for name in env if name in result.read("died")]
 
 
+def build_watchful(box):
+    source = inlining.SOURCES / "watchful.c"
+    tool(
+        box.folder,
+        "gcc",
+        "-D_GNU_SOURCE",
+        "-g",
+        "-O2",
+        "-shared",
+        "-fPIC",
+        source,
+        "-o",
+        "watchful.so",
+    )
+    return box.folder / "watchful.so"
+
+
+def test_helper_follows_a_host_that_gives_up_root(box):
+    require_root()
+    result = profile(
+        box, build_watchful(box), timeout=30, env={**os.environ, "NEW_USER": str(NOBODY)}
+    )
+    assert hottest(result, "burn_as") == ("spin_for", "spin")
+
+
 @pytest.mark.parametrize("is_subreaper", [False, True])
 def test_host_sees_no_child_and_may_take_our_descriptor(box, is_subreaper):
-    source = inlining.SOURCES / "watchful.c"
-    tool(box.folder, "gcc", "-g", "-O2", "-shared", "-fPIC", source, "-o", "watchful.so")
     prctl = ctypes.CDLL(None).prctl
     result = profile(
         box,
-        box.folder / "watchful.so",
+        build_watchful(box),
         preexec_fn=lambda: prctl(PR_SET_CHILD_SUBREAPER, int(is_subreaper)),
     )
     assert result.stdout == "signals 0 children 0 untouched 1\n"

@@ -1,4 +1,4 @@
-// clone(2) for a child that shares our memory. Before 2.25, glibc's overwrites the thread id in the
+// clone(2) for a child that shares our memory. Before 2.24, glibc's overwrites the thread id in the
 // storage that the two share, after which the caller cannot be joined.
 #pragma once
 
