@@ -244,7 +244,7 @@ static __attribute__((noinline)) void later_caller(void) {
 
 static void untouched_stack(void) {
     start();
-    for (int i = 0; i < 20; i++) {
+    for (int i = 0; i < 30; i++) { // a sleep that is over before it begins has no switch
         sleeping_caller();
         later_caller();
     }

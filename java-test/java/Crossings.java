@@ -1,8 +1,11 @@
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
+
 /**
  * Java > C > Java > C > Java > C, and Java > Rust > Java, on a thread named "measured".
  *
- * <p>Arguments: a mode and the seconds to run. "c", "rust_legacy" and "rust_v0" burn CPU at the
- * deepest point. "tight" does nothing there, so that the time goes into the crossings.
+ * <p>Arguments: a mode and its seconds of CPU time. "c", "rust_legacy" and "rust_v0" burn CPU at
+ * the deepest point. "tight" does nothing there, so that the time goes into the crossings.
  */
 public final class Crossings extends Thread {
     private static volatile boolean running = true;
@@ -53,6 +56,7 @@ public final class Crossings extends Thread {
         }
     }
 
+    @SuppressWarnings("deprecation") // getId's successor came with Java 19
     public static void main(String[] args) throws InterruptedException {
         boolean rust = args[0].startsWith("rust");
         Workload.load(rust ? args[0] : "crossings");
@@ -61,8 +65,12 @@ public final class Crossings extends Thread {
         }
         Thread measured = new Crossings(rust, args[0].equals("tight") ? 0 : 200000000);
         measured.setName("measured");
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
         measured.start();
-        Thread.sleep((long)(Double.parseDouble(args[1]) * 1000));
+        double ns = Double.parseDouble(args[1]) * 1e9;
+        while (measured.isAlive() && threads.getThreadCpuTime(measured.getId()) < ns) {
+            Thread.sleep(50);
+        }
         running = false;
         measured.join();
     }

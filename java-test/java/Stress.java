@@ -13,7 +13,8 @@ import java.util.stream.LongStream;
 /**
  * Starts and ends threads, virtual threads and processes, loads and unloads libraries and classes,
  * throws, deoptimizes and collects garbage, all at once, for the seconds given. With a second
- * argument it has only virtual threads. Each part checks its result. It prints "OK".
+ * argument it has only virtual threads, and with -Dchildless=true no processes. Each part checks
+ * its result. It prints "OK".
  */
 public final class Stress {
     private interface Part {
@@ -129,8 +130,10 @@ public final class Stress {
             Collections.addAll(parts, Stress::watchVirtualThreads, Stress::watchVirtualThreads);
         } else {
             Collections.addAll(parts, Stress::javaThread, Stress::classes, Stress::garbage,
-                               Stress::exceptions, Stress::deoptimizations, Stress::processes,
-                               libraries, libraries);
+                               Stress::exceptions, Stress::deoptimizations, libraries, libraries);
+            if (!Boolean.getBoolean("childless")) {
+                parts.add(Stress::processes);
+            }
         }
         if (Double.parseDouble(System.getProperty("java.specification.version")) >= 21) {
             parts.add(Stress::virtualThreads);

@@ -50,9 +50,14 @@ JNIEXPORT jlong JNICALL Java_Matrix_find(JNIEnv *env, jclass type, jlong library
 
 JNIEXPORT void JNICALL Java_Matrix_call(JNIEnv *env, jclass type, jlong function, jlong rounds,
                                         jlong ns) {
-    for (int64_t start = thread_cpu_ns(); thread_cpu_ns() - start < ns;)
+    // A stall of the machine is charged to the thread, and must not use up all of its time.
+    for (int64_t spent = 0; spent < ns;) {
+        int64_t start = thread_cpu_ns();
         for (int64_t done = 0; done < 1000000; done += rounds)
             ((int64_t(*)(int64_t))function)(rounds);
+        int64_t turn = thread_cpu_ns() - start;
+        spent += turn < ns / 3 ? turn : ns / 3;
+    }
 }
 
 JNIEXPORT void JNICALL Java_Matrix_close(JNIEnv *env, jclass type, jlong library) {

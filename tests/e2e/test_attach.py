@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -266,8 +267,11 @@ def test_cycles_leak_nothing(box, cycles):
         return resources(live)
 
     def links():
-        found = jvm.run(["ls", "-l", f"/proc/{live.pid}/fd"], box.folder).stdout
-        return [line for line in found.splitlines() if "socket" in line]
+        found = []
+        for path in Path(f"/proc/{live.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):  # closed meanwhile
+                found.append(os.readlink(path))
+        return [link for link in found if "socket" in link]
 
     # Nothing else may grow: no compiler, and a heap that is all there.
     flags = ["-Xint", "-XX:+UseSerialGC", "-Xms32m", "-Xmx32m", "-XX:+AlwaysPreTouch"]

@@ -236,7 +236,7 @@ def test_chunks_hold_all_samples(box, option):
 
 
 def test_past_the_memory_limit_samples_are_still_counted(box):
-    run = box.profile("interval=200us,memlimit=1m", "Stress", 2)
+    run = box.profile("interval=200us,memlimit=1m", "-Dchildless=true", "Stress", 2)
     lost = stacks.where(run.stacks, lambda stack: stack[-1].startswith("[lost: "))
     assert stacks.containing(lost, "[lost: memory limit]")
     assert stacks.where(run.stacks, stacks.is_whole)

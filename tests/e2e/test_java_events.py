@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from support import jvm, stacks
+from support import jvm, stacks, stalls
 
 CROSSING = ("JavaEvents.cross", "Java_JavaEvents_cross", "call_back")
 ALLOCATOR = "JavaEvents$Allocator"
@@ -126,7 +126,7 @@ def check_waits(run, parts):
         assert own, f"no {part} in\n{stacks.top(run.stacks, 10)}"
         [(heaviest[part], waited)] = own.most_common(1)
         print(part, round(waited / truth(run)[part], 3))
-        assert waited == pytest.approx(truth(run)[part], rel=0.1), part
+        assert waited == stalls.approx(truth(run)[part], rel=0.1, per_ms=1e6), part
         assert heaviest[part][-1] == LOCK_CLASSES[part]
         assert stacks.is_whole(heaviest[part])
     return heaviest

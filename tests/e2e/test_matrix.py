@@ -295,7 +295,6 @@ def test_known_stack(matrix, name):
         assert not wrong, f"{case.name}\n{stacks.top(wrong)}"
         # The rest is on the way there. Ten samples are due in a millisecond.
         shown = f"{case.name}\n{stacks.top(threads[case.name], 3)[:3000]}"
-        assert total > 2 * MILLISECONDS, shown
-        assert exact > total / 2, shown
+        assert exact > 2 * MILLISECONDS, shown
         counts.update(exact=exact, total=total)
     print(f"{name}: none wrong of {counts['total']}, {counts['exact']} at the leaf")

@@ -80,8 +80,9 @@ def test_states_and_other_events_share_one_jfr_file(box):
         for frame in event["values"]["stackTrace"]["frames"]:
             states[frame["method"]["name"], event["values"]["state"]] += 1
     assert states["in_burn", "STATE_DEFAULT"] == stalls.approx(40, abs=4, per_ms=0.2)
-    assert states["in_burn", "STATE_RUNNABLE"] >= 30
-    assert states["in_poll", "STATE_SLEEPING"] >= 30
+    least = max(30 - 0.2 * stalls.watch.ms(), 1)
+    assert states["in_burn", "STATE_RUNNABLE"] >= least
+    assert states["in_poll", "STATE_SLEEPING"] >= least
     assert states["in_poll", "STATE_DEFAULT"] <= 1
 
     command = [jvm.DEFAULT_JDK / "bin/java", "-jar", jvm.TOOLS / "readers/jfr-converter.jar"]
@@ -113,7 +114,7 @@ def test_blocked_threads_see_no_eintr(box, ms, privilege):
     run = box.profile("wall=10ms,total", "Waits", "blocked", ms, privilege=privilege)
     assert reported(run) == {"waits": 4, "interrupted": 0}
     for function in ("in_poll", "in_epoll", "in_nanosleep", "in_semaphore"):
-        assert amount_at(run.stacks, function)[0] >= 0.9 * ms * 1e6
+        assert amount_at(run.stacks, function)[0] >= (0.9 * ms - stalls.watch.ms()) * 1e6
 
 
 @pytest.mark.parametrize("privilege", ["root", "user"])
