@@ -251,6 +251,32 @@ static void untouched_stack(void) {
     stop();
 }
 
+static void *sleep_below_program(void *unused) {
+    for (int i = 0; i < 30; i++)
+        usleep(1000);
+    return NULL;
+}
+
+// A copy of this thread's stack runs on into other memory, and ends just short of the program.
+static void stack_below_program(void) {
+    size_t stack_size = 128 << 10;
+    size_t size = stack_size + (64 << 10);
+    Dl_info program;
+    pthread_attr_t attributes;
+    pthread_t thread;
+    check(dladdr((void *)stack_below_program, &program), "dladdr");
+    char *stack = (char *)program.dli_fbase - size;
+    check(mmap(stack, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
+               0) == stack,
+          "mmap");
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, stack_size);
+    start();
+    check(pthread_create(&thread, &attributes, sleep_below_program, NULL) == 0, "a thread");
+    pthread_join(thread, NULL);
+    stop();
+}
+
 static void unblock_all(void) {
     sigset_t signals;
     sigpending(&signals);
@@ -322,6 +348,7 @@ int main(int count, char **given) {
         {"signal_descriptor", signal_descriptor},
         {"faults_in_vdso", faults_in_vdso},
         {"untouched_stack", untouched_stack},
+        {"stack_below_program", stack_below_program},
         {"unblock_all", unblock_all},
         {"exec_with_pending_sample", exec_with_pending_sample},
         {"large_forks", large_forks},

@@ -79,14 +79,11 @@ bool guard_copy_lacks(uintptr_t sp) {
 }
 
 bool guard_copy(void *to, uintptr_t from, size_t size) {
-    enum {
-        LARGEST_FRAME = 256 << 10
-    };
     if (guard_is_direct)
         return guard_load_bytes(to, from, size);
     const struct guard_stack_copy *copy = stack_copy;
     size_t within = copy ? from - copy->address : 0;
-    if (copy && within < copy->size + (copy->is_cut ? LARGEST_FRAME : 0)) {
+    if (copy && within < copy->size + copy->missing) {
         guard_failures += within + size > copy->size;
         return within + size <= copy->size && __builtin_memcpy(to, copy->bytes + within, size);
     }

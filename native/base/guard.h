@@ -38,11 +38,11 @@ struct guard_stack_copy {
     uintptr_t address;
     const char *bytes;
     size_t size;
-    bool is_cut; // the stack went on past it
+    size_t missing; // of the stack past it, which may have changed since
     bool outer;
 };
 
-// Until guard_leave_copy, reads of that stack come from the copy, or fail just past a cut one. Call
+// Until guard_leave_copy, reads of that stack come from the copy, or fail where it is missing. Call
 // these between guard_begin and guard_end.
 void guard_enter_copy(struct guard_stack_copy *copy);
 void guard_leave_copy(const struct guard_stack_copy *copy);

@@ -5,9 +5,11 @@
 #include <sys/mman.h>
 
 #include "native/events/x86_64/perf_registers.h"
+#include "native/events/x86_64/stack_end.h"
 
 enum {
-    DATA_SIZE = 16 * STACK_RING_COPY_SIZE
+    DATA_SIZE = 16 * STACK_RING_COPY_SIZE,
+    LARGEST_FRAME = 256 << 10
 };
 
 int stack_ring_open(struct stack_ring *ring, uint32_t type, uint64_t config, int64_t period,
@@ -71,9 +73,12 @@ static void parse(struct stack_sample *sample, size_t size) {
     uint64_t room = cursor_unsigned(&cursor, 8);
     const char *bytes = (const char *)cursor_take(&cursor, room);
     uint64_t copied = cursor_unsigned(&cursor, 8);
-    if (!cursor.failed && copied <= room)
-        sample->copy = (struct guard_stack_copy){registers_sp(&sample->registers), bytes, copied,
-                                                 copied == room};
+    if (cursor.failed || copied > room)
+        return;
+    // A full copy may have run on into the next mapping, such as a library that the walk must read.
+    uintptr_t sp = registers_sp(&sample->registers);
+    size_t extent = copied == room ? stack_end_distance(sp, copied + LARGEST_FRAME) : 0;
+    sample->copy = (struct guard_stack_copy){sp, bytes, copied, extent - MIN(extent, copied)};
 }
 
 bool stack_ring_take(struct stack_ring *ring, struct stack_sample *sample) {

@@ -73,6 +73,13 @@ def test_a_signal_at_each_page_fault_would_hang(box):
     assert calls(run, "faults_in_vdso") >= 40
 
 
+def test_walk_of_a_copy_can_read_what_follows_the_stack(box):
+    jvm.require_root()
+    run = host(box, "stack_below_program", "event=context-switches")
+    whole = stacks.where(run.stacks, stacks.is_whole)
+    assert stacks.total(stacks.containing(whole, "sleep_below_program")) >= 20
+
+
 def test_walk_of_a_copy_ends_where_the_copy_does(box):
     jvm.require_root()
     run = host(box, "untouched_stack", "event=context-switches")
