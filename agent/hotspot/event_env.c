@@ -68,3 +68,10 @@ bool event_env_set_sampling_interval(jvmtiEnv *jvmti, jint bytes) {
     jvmtiError(JNICALL * set)(jvmtiEnv *, jint) = ((void *const *)*jvmti)[POSITION - 1];
     return set && set(jvmti, bytes) == JVMTI_ERROR_NONE;
 }
+
+// Since 9, JVMTI's major version is Java's. Before, it is 1.
+int event_env_java_version(jvmtiEnv *jvmti) {
+    jint version = 0;
+    (*jvmti)->GetVersionNumber(jvmti, &version);
+    return MAX((version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR, 8);
+}

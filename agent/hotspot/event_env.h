@@ -26,6 +26,9 @@ struct event_env_handler {
 bool event_env_open(jvmtiEnv **jvmti, JavaVM *java_vm, const struct event_env_handler *handlers,
                     struct error *error);
 
+// Such as 8 or 21, for any environment.
+int event_env_java_version(jvmtiEnv *jvmti);
+
 // Adds a capability, or gives it up. Returns false if the JVM refuses.
 bool event_env_allow(jvmtiEnv *jvmti, enum event_env_capability capability, bool is_allowed);
 void event_env_enable(jvmtiEnv *jvmti, int event, bool is_enabled);

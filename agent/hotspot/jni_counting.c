@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "agent/hotspot/event_env.h"
 #include "agent/hotspot/jni_held.h"
 #include "agent/hotspot/jvm.h"
 #include "native/base/idmap.h"
@@ -158,10 +159,7 @@ static void install(JNIEnv *env, void *argument) {
     counting.jvmti = jvmti;
     counting.count = 1;
     counting.began_late = env;
-    jint version = 0;
-    (*jvmti)->GetVersionNumber(jvmti, &version);
-    counting.needs_thread_handle =
-        (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR == 21;
+    counting.needs_thread_handle = event_env_java_version(jvmti) == 21;
     counting.jvm_code = code_around((void *)(*jvmti)->GetVersionNumber);
     counting.own_code = code_around(straddle_jni_thunks);
     (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_NATIVE_METHOD_BIND, NULL);

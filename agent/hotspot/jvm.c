@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "agent/hotspot/code_cache.h"
+#include "agent/hotspot/event_env.h"
 #include "agent/hotspot/method_ids.h"
 #include "agent/hotspot/method_table.h"
 #include "native/base/key_peek.h"
@@ -203,13 +204,6 @@ static void read_property(jvmtiEnv *jvmti, const char *name, char *value, size_t
     (*jvmti)->Deallocate(jvmti, (unsigned char *)text);
 }
 
-// Since 9, JVMTI's major version is Java's. Before, it is 1.
-static int java_version(jvmtiEnv *jvmti) {
-    jint version = 0;
-    (*jvmti)->GetVersionNumber(jvmti, &version);
-    return MAX((version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR, 8);
-}
-
 static void inspect_library(jvmtiEnv *jvmti, struct jvm_info *info) {
     // A host that embeds the JVM may have loaded it privately, so find it by one of its addresses.
     Dl_info place;
@@ -223,8 +217,8 @@ static void inspect_library(jvmtiEnv *jvmti, struct jvm_info *info) {
         error_set(&info->unrecognised,
                   "its C library keeps thread-specific data in an unknown way");
     else if (library && vm_structs_init(&structs, library))
-        jvm.vm.is_recognised =
-            layout_init(&jvm.vm.layout, &structs, java_version(jvmti), &info->unrecognised);
+        jvm.vm.is_recognised = layout_init(&jvm.vm.layout, &structs, event_env_java_version(jvmti),
+                                           &info->unrecognised);
     else
         error_set(&info->unrecognised, "it has no HotSpot structure tables");
     dlerror();
@@ -313,7 +307,7 @@ static bool connect_jvmti(JNIEnv *env, struct jvm_info *info, struct error *erro
                                     ? "the JVM is not yet in its live phase; try again"
                                     : "this JVM has no JVMTI");
     jvm.jvmti = jvmti;
-    info->java_version = java_version(jvmti);
+    info->java_version = event_env_java_version(jvmti);
     jvm.has_slow_ids = info->java_version == 8;
     read_property(jvmti, "java.vm.name", info->name, sizeof info->name);
     read_property(jvmti, "java.vm.version", info->version, sizeof info->version);
