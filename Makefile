@@ -22,12 +22,12 @@ BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. $(JNI_INCLUDES) $(WARNINGS)
 # The thread hook needs its tail call, and signal handlers leave through longjmp.
 AGENT_FLAGS = $(BASE_FLAGS) -fPIC -fvisibility=hidden -fno-strict-aliasing \
 	-fasynchronous-unwind-tables -foptimize-sibling-calls -ffunction-sections -fdata-sections
-# Both programs need only glibc when they run.
+# With these static, the programs need only glibc when they run.
 AGENT_LIBS := -Wl,-Bstatic -liberty -lz -Wl,-Bdynamic -pthread -ldl -lm
 DWARF_LIBS := -ldw -lelf -ldeflate -llzma -lzstd
 STATIC_COMMAND_LIBS := -Wl,-Bstatic $(DWARF_LIBS) $(AGENT_LIBS)
 # Some systems have no static libdw, and that of Debian 13 lacks parts of itself.
-COMMAND_LIBS = $(if $(shell echo 'int main(void) { return 0; }' | $(CC) -x c - -o /dev/null \
+COMMAND_LIBS = $(if $(shell echo 'int main(void) { return 0; }' | $(CC) $(LDFLAGS) -x c - -o /dev/null \
 	-u dwarf_begin_elf $(STATIC_COMMAND_LIBS) 2>/dev/null && echo links),$(STATIC_COMMAND_LIBS),\
 	$(info libdw cannot be linked statically here, so $@ needs the shared one)$(DWARF_LIBS) $(AGENT_LIBS))
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Completion for bash, and for zsh after `bashcompinit`. It asks the command for its own words.
+# Completion for bash, and for zsh after `bashcompinit`. All words but the events come from the
+# command's help.
 
 _straddle() {
     local straddle=${COMP_WORDS[0]/#\~/$HOME} word=${COMP_WORDS[COMP_CWORD]}
@@ -18,6 +19,8 @@ _straddle() {
         words=
     elif [[ $before == -e || $before == --event ]]; then
         words="cpu itimer ctimer wall offcpu alloc lock nativemem nativelock page-faults context-switches"
+        words+=" minor-faults major-faults cycles instructions cache-references cache-misses bus-cycles"
+        words+=" branch-instructions branch-misses L1-dcache-load-misses LLC-load-misses dTLB-load-misses"
     elif [[ $before == -o || $before == --output ]]; then
         words=$(sed -n 's/^ *--\([a-z]\+\) \(\[N\]\)\? *Write .*/\1/p' <<<"$help")
         words+=" tree"

@@ -37,7 +37,7 @@ OLD_GLIBC := $(call objects_of,agent/package/old_glibc.c)
 
 dist: $(OLD_GLIBC)
 	@test -d '$(SYSROOT)' || tests/setup/tools.sh sysroot
-	@rm -rf $(DIST_TREE)
+	@rm -rf $(DIST_TREE) $(PORTABLE)/bin $(PORTABLE)/lib
 	@$(SUBMAKE) -s install BUILD=$(PORTABLE) DESTDIR= PREFIX=$(DIST_TREE) \
 		COMMAND_LIBS='$(STATIC_COMMAND_LIBS)' \
 		LDFLAGS='--sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/lib64 -L$(SYSROOT)/usr/lib64 $<'

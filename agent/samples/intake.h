@@ -31,8 +31,7 @@ struct intake {
     struct lock_names locks;
     int64_t start_ns;    // the profile's, on the monotonic clock
     size_t memory_limit; // of the profile
-    bool expects_kernel; // so its symbols are read at the first native frame, beside the helper's
-                         // work
+    bool expects_kernel; // so its symbols are read early, while the helper works
 
     struct stack_names stacks;
     bool is_full;

@@ -52,7 +52,7 @@ IN_CHILD static void close_from(int first) {
     long folder = syscall(SYS_openat, AT_FDCWD, "/proc/self/fd", O_RDONLY | O_DIRECTORY);
     struct rlimit limit;
     if (folder < 0 && syscall(SYS_getrlimit, RLIMIT_NOFILE, &limit) == 0)
-        for (long fd = first; fd < (long)MIN(limit.rlim_cur, (rlim_t)DESCRIPTOR_LIMIT); fd++)
+        for (long fd = first; fd < (long)MIN(limit.rlim_max, (rlim_t)DESCRIPTOR_LIMIT); fd++)
             syscall(SYS_close, fd);
     _Alignas(struct dirent64) char entries[4096];
     for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
@@ -159,6 +159,7 @@ bool helper_process_start(struct helper_process *process, char *const *arguments
     launch->stays = adopts_orphans();
     launch->is_pending = 1;
 
+    uid_t user = getuid();
     pid_t pid = launch_children(launch);
     int error_number = launch->error_number;
     if (error_number || !launch->stays) {
@@ -170,7 +171,7 @@ bool helper_process_start(struct helper_process *process, char *const *arguments
     if (error_number)
         return error_set(error, "cannot be started from %s: %s", arguments[0],
                          strerror(error_number));
-    *process = (struct helper_process){status.st_ino, ours, launch ? pid : 0, launch, getuid()};
+    *process = (struct helper_process){status.st_ino, ours, launch ? pid : 0, launch, user};
     ours = -1; // NOLINT(clang-analyzer-deadcode.DeadStores): its scope guard reads it
     return true;
 }

@@ -1,14 +1,12 @@
 """Names 10,000 addresses in a large Rust and a large C++ library, beside llvm-symbolizer."""
 
-import ctypes
 import os
 import subprocess
 import tempfile
 import time
 
-from support import symbolizers
+from support import jvm, symbolizers
 
-PR_SET_CHILD_SUBREAPER = 36
 COUNT = 10_000
 
 
@@ -34,7 +32,7 @@ def measure(command, addresses):
 
 def main():
     # So that the helper process, which nobody waits for, is measured too.
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+    jvm.adopt_orphans()
     for language, library in symbolizers.LARGE.items():
         addresses = symbolizers.addresses_in(library, COUNT)
         print(f"{language}: {library.name}, {library.stat().st_size >> 20} MB, {COUNT} addresses")

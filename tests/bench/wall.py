@@ -6,9 +6,9 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from support import jvm
+from support import jvm, rivals
 
-ROUNDS = 3
+ROUNDS = rivals.rounds(3)
 MEASURED_MS = 8000
 
 with tempfile.TemporaryDirectory() as name:

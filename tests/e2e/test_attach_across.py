@@ -11,9 +11,7 @@ from pathlib import Path
 import pytest
 
 from support import jvm, stacks, stalls
-from support.live import Live, children, finish, interrupt, need_root, wait_until
-
-AS_NOBODY = {"user": jvm.NOBODY, "group": jvm.NOBODY, "extra_groups": []}
+from support.live import Live, children, finish, interrupt, wait_until
 
 
 def burned(path):
@@ -81,16 +79,18 @@ def test_root_to_another_users_jvm(box):
 
 def test_an_ordinary_user_reaches_only_its_own(box):
     with Live(box, user=True) as own, Live(box) as other:
-        assert "Total samples" in own.straddle("-d", "0.05", **AS_NOBODY).stdout
-        assert "belongs to user root" in other.straddle("status", status=1, **AS_NOBODY).stderr
-        error = own.straddle("-f", "/usr/out.html", status=1, **AS_NOBODY).stderr
+        assert "Total samples" in own.straddle("-d", "0.05", **jvm.AS_USER).stdout
+        assert "belongs to user root" in other.straddle("status", status=1, **jvm.AS_USER).stderr
+        error = own.straddle("-f", "/usr/out.html", status=1, **jvm.AS_USER).stderr
         assert "cannot write /usr/out.html: Permission denied" in error
-        assert re.search(rf"{other.pid}  root .* Attached", box.straddle("ps", **AS_NOBODY).stdout)
+        assert re.search(
+            rf"{other.pid}  root .* Attached", box.straddle("ps", **jvm.AS_USER).stdout
+        )
         other.end()
 
 
 def test_root_follows_no_link_of_the_targets_user(box):
-    need_root()
+    jvm.require_root()
     closed = box.folder / "closed"
     closed.mkdir(mode=0o700)
     (closed / "precious").write_text("as it was")

@@ -1,6 +1,5 @@
 """Inlined native frames in profiles, and what becomes of them when the helper process fails."""
 
-import ctypes
 import os
 import shutil
 import socket
@@ -9,9 +8,7 @@ import pytest
 
 from support import inlining, stacks
 from support.inlining import CHAIN, tool
-from support.jvm import DEFAULT_JDK, NOBODY, Sandbox, require_root, run
-
-PR_SET_CHILD_SUBREAPER = 36
+from support.jvm import DEFAULT_JDK, NOBODY, Sandbox, adopt_orphans, require_root, run
 
 
 @pytest.fixture(scope="module")
@@ -152,11 +149,10 @@ def test_helper_follows_a_host_that_gives_up_root(box):
 
 @pytest.mark.parametrize("is_subreaper", [False, True])
 def test_host_sees_no_child_and_may_take_our_descriptor(box, is_subreaper):
-    prctl = ctypes.CDLL(None).prctl
     result = profile(
         box,
         build_watchful(box),
-        preexec_fn=lambda: prctl(PR_SET_CHILD_SUBREAPER, int(is_subreaper)),
+        preexec_fn=adopt_orphans if is_subreaper else None,
     )
     assert result.stdout == "signals 0 children 0 untouched 1\n"
     assert hottest(result, "burn_afterwards") == ("spin_for", "spin")

@@ -7,13 +7,14 @@ here=$(cd "$(dirname "$0")" && pwd)
 tools=${STRADDLE_TOOLS:?}
 mkdir -p "$tools"
 
-# once NAME INPUT_FILE COMMAND...: runs the command unless it has succeeded for this input.
+# once NAME INPUT COMMAND...: runs the command unless it has succeeded for this file or folder.
 once() {
-    local stamp=$tools/.$1.done
-    cmp -s "$2" "$stamp" && [ -e "$tools/$1" ] && return
+    local stamp=$tools/.$1.done inputs=("$2")
+    [ ! -d "$2" ] || inputs=("$2"/*)
+    cat "${inputs[@]}" | cmp -s - "$stamp" && [ -e "$tools/$1" ] && return
     echo "Setting up $tools/$1"
     "${@:3}"
-    cp "$2" "$stamp"
+    cat "${inputs[@]}" >"$stamp"
 }
 
 python_tools() {
@@ -106,9 +107,9 @@ if [ "$1" = full ] || [ "$1" = large ]; then
     for version in 8 11 17 21 25; do jdk "$version"; done
 fi
 if [ "$1" = large ]; then
-    once large_rust "$here/large_rust/Cargo.toml" large_rust
+    once large_rust "$here/large_rust" large_rust
     large_cpp
-    once criterion "$here/criterion/Cargo.toml" criterion
+    once criterion "$here/criterion" criterion
     spark spark3 3.5
     once comet "$here/pom.xml" jars comet
 fi

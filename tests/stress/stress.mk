@@ -17,7 +17,7 @@ LOCK_FREE_SOURCES := tests/stress/lock_free.c agent/recorder/sources/nativelock_
 	native/modules/module_map.c native/base/x86_64/call_on_stack.S $(patsubst %,native/base/%.c,\
 	address_set gate gate_entry guard record_table sample_ring scratch signal_chain stack_table)
 
-$(BUILD)/tests/lock_free: $(LOCK_FREE_SOURCES) $(wildcard native/base/*.h)
+$(BUILD)/tests/lock_free: $(LOCK_FREE_SOURCES) $(wildcard native/base/*.h native/base/*/*.h $(LOCK_FREE_SOURCES:.c=.h))
 	@mkdir -p $(@D)
 	@clang-14 $(BASE_FLAGS) -O1 -g -fsanitize=thread -o $@ $(LOCK_FREE_SOURCES)
 

@@ -1,5 +1,6 @@
 """Runs real JVMs with the agent."""
 
+import ctypes
 import os
 import shutil
 import signal
@@ -31,6 +32,12 @@ def unavailable(what):
 def require_root():
     if os.geteuid() != 0:
         unavailable("needs root")
+
+
+def adopt_orphans():
+    """Straddle's helper leaves its parent, and then becomes this process's child."""
+    set_child_subreaper = 36
+    ctypes.CDLL(None).prctl(set_child_subreaper, 1, 0, 0, 0)
 
 
 def jdk_version(home):
@@ -106,8 +113,8 @@ class Sandbox:
         command += [f"-Djava.library.path={self.workloads}", "-cp", self.workloads / "classes"]
         if privilege == "no perf":
             command.insert(0, self.build / "tests/without_perf")
-        elif privilege == "user" and os.geteuid() == 0:
-            keywords.update(user=NOBODY, group=NOBODY, extra_groups=[])
+        elif privilege == "user":
+            keywords.update(AS_USER)
         elif privilege == "root":
             require_root()
         return run([*command, *map(str, arguments)], self.folder, **keywords)

@@ -48,11 +48,6 @@ def children(pid):
     return found
 
 
-def need_root():
-    if os.geteuid() != 0:
-        jvm.unavailable("needs root")
-
-
 class Live:
     """Attached.java, as a context. `container` is a shell command that changes the new root."""
 
@@ -74,7 +69,7 @@ class Live:
         workloads = workloads or box.workloads
         command = []
         if user or container is not None:
-            need_root()
+            jvm.require_root()
         if container is not None:
             if subprocess.run(["unshare", "-mpf", "true"], check=False).returncode != 0:
                 jvm.unavailable("needs namespaces")

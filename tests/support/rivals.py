@@ -1,6 +1,5 @@
 """Runs a program with no agent, Straddle, async-profiler and the JDK's recorder, all alike."""
 
-import ctypes
 import os
 import platform
 import shutil
@@ -17,7 +16,6 @@ from support import jvm, spark
 NONE, STRADDLE, ASYNC, JDK = "no agent", "Straddle", "async-profiler", "JDK recorder"
 AGENTS = (STRADDLE, ASYNC)
 EVERY = (NONE, *AGENTS, JDK)
-PR_SET_CHILD_SUBREAPER = 36
 
 
 @dataclass
@@ -117,7 +115,7 @@ class Arena:
 
 
 def reap_orphans():
-    """Straddle's helper leaves its parent, and so becomes our child. Returns their CPU time."""
+    """Returns the CPU time of the helpers that we adopted."""
     ns = 0
     while True:
         try:
@@ -129,7 +127,7 @@ def reap_orphans():
 
 @contextmanager
 def arena():
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    jvm.adopt_orphans()
     with tempfile.TemporaryDirectory() as name:
         yield Arena(Path(name))
 

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -224,7 +223,29 @@ START_TEST(finds_the_tightest_control_group) {
 }
 END_TEST
 
+// As on a kernel before 5.9, with no descriptor left to list the others.
+static void refuse_close_range_and_folders(void) {
+    enum {
+        CLOSE_RANGE = 436
+    };
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CLOSE_RANGE, 3, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, O_RDONLY | O_DIRECTORY, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    ck_assert_int_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    ck_assert_int_eq(
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ARRAY_LEN(filter), filter}),
+        0);
+}
+
 START_TEST(helper_inherits_no_descriptor) {
+    if (_i)
+        refuse_close_range_and_folders();
     AUTO_CLOSE int leaky = dup2(STDERR_FILENO, 77);
     char *arguments[] = {"/bin/sh", "-c",
                          "test -e /proc/self/fd/77 || printf '\\1%s' $(readlink /proc/$$/fd/2) >&0",
@@ -255,46 +276,10 @@ START_TEST(reply_that_is_cut_short_gives_no_frames) {
 }
 END_TEST
 
-// As on a kernel before 5.9, with no /proc.
-static void refuse_close_range_and_folders(void) {
-    enum {
-        CLOSE_RANGE = 436
-    };
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CLOSE_RANGE, 3, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, O_RDONLY | O_DIRECTORY, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    ck_assert_int_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    ck_assert_int_eq(
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ARRAY_LEN(filter), filter}),
-        0);
-}
-
-START_TEST(helper_gets_no_descriptor_of_the_hosts) {
-    if (_i)
-        refuse_close_range_and_folders();
-    ck_assert_int_eq(dup2(STDERR_FILENO, 77), 77);
-    struct helper_process process;
-    char *arguments[] = {"/bin/sh", "-c", "test -e /proc/$$/fd/77; printf $? >&0", NULL};
-    ck_assert(helper_process_start(&process, arguments, (char *[]){NULL}, &(struct error){0}));
-    char status = 0;
-    ck_assert_int_eq(poll(&(struct pollfd){process.socket, POLLIN}, 1, -1), 1);
-    ck_assert_int_eq(read(process.socket, &status, 1), 1);
-    ck_assert_int_eq(status, '1');
-    helper_process_stop(&process);
-}
-END_TEST
-
 SUITE("symbols") {
-    tcase_add_loop_test(tests, helper_gets_no_descriptor_of_the_hosts, 0, 2);
     tcase_add_test(tests, overlapping_ranges_give_the_lowest_value);
     tcase_add_loop_test(tests, finds_the_tightest_control_group, 0, ARRAY_LEN(groups));
-    tcase_add_test(tests, helper_inherits_no_descriptor);
+    tcase_add_loop_test(tests, helper_inherits_no_descriptor, 0, 2);
     tcase_add_test(tests, reply_that_is_cut_short_gives_no_frames);
     tcase_add_loop_test(tests, demangles, 0, ARRAY_LEN(symbols));
     tcase_add_loop_test(tests, drops_the_random_part_of_a_name, 0, ARRAY_LEN(paths));
