@@ -97,9 +97,14 @@ static void take_sample(const struct visit *visit) {
                                 (uint32_t)count, &thread->perf, visit->scratch};
     sampler->consumer.sampled(sampler->consumer.argument, &sample);
     // A very deep stack at a short interval could leave the thread no time of its own. Let it run
-    // for as long as we did; the next sample carries the weight.
-    if (clock_ns(CLOCK_MONOTONIC) - began_ns > interval_ns / 2)
-        thread->resume_ns = 2 * clock_ns(CLOCK_THREAD_CPUTIME_ID) - thread->latest_ns;
+    // for as long as we did; the next sample carries the weight. One slow walk alone was more
+    // likely stalled, and a pause as long would only hide what the thread does next.
+    int64_t earlier_ns = thread->last_walk_ns;
+    thread->last_walk_ns = clock_ns(CLOCK_MONOTONIC) - began_ns;
+    if (MIN(earlier_ns, thread->last_walk_ns) > interval_ns / 2) {
+        int64_t now_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        thread->resume_ns = now_ns + MIN(earlier_ns, now_ns - thread->latest_ns);
+    }
 }
 
 // Whether a signal of the host's may have ended a wait too. It would be pending now, or its handler

@@ -25,6 +25,7 @@ struct cpu_thread {
     int64_t latest_ns;
     int64_t silent_since_ns; // `latest_ns` when the recorder last found it silent
     int64_t reported_ns;     // what the consumer has been told of, shifted by the random phase
+    int64_t last_walk_ns;    // how long it took
     int64_t resume_ns;       // no walk before this
     uint32_t skipped;        // signals that came before `resume_ns`
 };
