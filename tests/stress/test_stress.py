@@ -26,7 +26,9 @@ def test_churn_neither_crashes_nor_hangs(box, jdk, seconds, walker):
 def test_memory_over_generated_classes_is_bounded(box, jdk, count):
     def resident_kb(options):
         heap = ["-Xms64m", "-Xmx64m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC"]
-        run = box.java(options, *heap, "Classes", count, 100, jdk=jdk, timeout=600)
+        # C2's working memory alone differs by over 10 MB from run to run.
+        flags = [*heap, "-XX:TieredStopAtLevel=1"]
+        run = box.java(options, *flags, "Classes", count, 100, jdk=jdk, timeout=600)
         assert int(re.search(r"unloaded (\d+)", run.stdout)[1]) > 0.95 * count
         return [int(kb) for kb in re.findall(r"resident (\d+)", run.stdout)]
 
