@@ -28,8 +28,7 @@ static void walk(void *argument, const struct cpu_sample *sample) {
     walk_count++;
 }
 
-static void ignore_miss(void *argument, uint32_t thread, enum cpu_miss why, uint32_t count) {
-}
+static void ignore_miss(void *argument, uint32_t thread, enum cpu_miss why, uint32_t count) {}
 
 static void run_walks(void) {
     static struct scratch scratch;
