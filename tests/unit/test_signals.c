@@ -129,7 +129,7 @@ static volatile int steps;
 
 static void peek_at_step(int signo) {
     steps++;
-    key_peek(stepped_key);
+    key_peek(stepped_key); // NOLINT(bugprone-signal-handler): it is made for handlers
 }
 
 // With 40 keys, the last is past the first block.
