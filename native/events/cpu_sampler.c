@@ -83,7 +83,8 @@ static void on_thread_added(void *argument, uint32_t index, pid_t tid, bool is_n
     thread->tid = tid;
     thread->perf = (struct perf_event){.fd = -1};
     thread->timer = -1;
-    thread->last_walk_ns = thread->resume_ns = thread->skipped = 0;
+    thread->pace = (struct walk_pace){0};
+    thread->skipped = 0;
     thread->silent_since_ns = -1;
     bool is_starting =
         is_new && is_self(tid) && clock_ns(CLOCK_THREAD_CPUTIME_ID) < LONGEST_START_NS;

@@ -80,7 +80,7 @@ static void take_sample(const struct visit *visit) {
                           cpu_thread_owed(sampler, thread, interval_ns / 2));
         return;
     }
-    if (thread->latest_ns < thread->resume_ns) {
+    if (walk_pace_is_resting(&thread->pace, thread->latest_ns)) {
         thread->skipped += !visit->from_timer;
         return;
     }
@@ -92,19 +92,11 @@ static void take_sample(const struct visit *visit) {
         count += pool_remainder(sampler, thread);
     thread->skipped = visit->from_timer ? thread->skipped : 0;
 
-    int64_t began_ns = clock_ns(CLOCK_MONOTONIC);
+    walk_pace_begin(&thread->pace);
     struct cpu_sample sample = {visit->context, (uint32_t)(thread - sampler->threads),
                                 (uint32_t)count, &thread->perf, visit->scratch};
     sampler->consumer.sampled(sampler->consumer.argument, &sample);
-    // A very deep stack at a short interval could leave the thread no time of its own. Let it run
-    // for as long as we did; the next sample carries the weight. One slow walk alone was more
-    // likely stalled, and a pause as long would only hide what the thread does next.
-    int64_t earlier_ns = thread->last_walk_ns;
-    thread->last_walk_ns = clock_ns(CLOCK_MONOTONIC) - began_ns;
-    if (MIN(earlier_ns, thread->last_walk_ns) > interval_ns / 2) {
-        int64_t now_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        thread->resume_ns = now_ns + MIN(earlier_ns, now_ns - thread->latest_ns);
-    }
+    walk_pace_end(&thread->pace, thread->latest_ns, interval_ns);
 }
 
 // Whether a signal of the host's may have ended a wait too. It would be pending now, or its handler

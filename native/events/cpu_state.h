@@ -3,6 +3,7 @@
 
 #include "native/events/cpu_sampler.h"
 #include "native/events/sample_signal.h"
+#include "native/events/walk_pace.h"
 
 enum cpu_thread_state {
     CPU_THREAD_OFF,
@@ -20,14 +21,13 @@ struct cpu_thread {
     bool had_perf;
     bool has_spare_timer;  // made by the handler, and so not counted
     bool period_is_random; // until the first sample
+    struct walk_pace pace;
+    uint32_t skipped; // signals that came while it rested
     // Readings of the thread's CPU clock:
     int64_t start_ns;
     int64_t latest_ns;
     int64_t silent_since_ns; // `latest_ns` when the recorder last found it silent
     int64_t reported_ns;     // what the consumer has been told of, shifted by the random phase
-    int64_t last_walk_ns;    // how long it took
-    int64_t resume_ns;       // no walk before this
-    uint32_t skipped;        // signals that came before `resume_ns`
 };
 
 struct cpu_sampler {

@@ -85,6 +85,14 @@ def test_a_million_frames_keep_both_ends(box):
     assert stack[-4097:] == ("[truncated]", *["descend"] * 4096)
 
 
+@pytest.mark.full
+@pytest.mark.long
+@pytest.mark.parametrize("event", ["interval", "wall"])
+def test_thread_goes_on_though_each_walk_takes_many_intervals(box, event):
+    run = box.profile(f"{event}=100us", "-Xss1g", "Names", "deep-native", 16_000_000, timeout=60)
+    assert stacks.containing(run.stacks, "[truncated]")
+
+
 @pytest.mark.parametrize(("privilege", "leaf"), [("root", "burn_in_a"), ("user", "libtemp.so+0x")])
 def test_library_deleted_before_it_is_first_seen(box, privilege, leaf):
     arguments = ["Names", "deleted", box.workloads / "libplugin_a.so", box.folder]

@@ -19,8 +19,15 @@ void wall_handle_signal(void *argument, const siginfo_t *info, ucontext_t *conte
         return;
     uint32_t index = thread_table_self(collector->threads);
     struct wall_thread *thread = &wall->threads[index];
-    uint32_t owed = thread->timer == info->si_timerid + 1 ? atomic_exchange(&thread->owed, 0) : 0;
-    if (owed > 0)
-        wall_queue(wall, index, collector_walk_in_handler(collector, context), THREAD_RUNNING,
-                   owed);
+    if (thread->timer != info->si_timerid + 1)
+        return;
+    int64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    // While it rests the ticks stay owed, and the ticker sets the timer again.
+    uint32_t owed =
+        walk_pace_is_resting(&thread->pace, cpu_ns) ? 0 : atomic_exchange(&thread->owed, 0);
+    if (owed == 0)
+        return;
+    walk_pace_begin(&thread->pace);
+    wall_queue(wall, index, collector_walk_in_handler(collector, context), THREAD_RUNNING, owed);
+    walk_pace_end(&thread->pace, cpu_ns, wall->interval_ns);
 }

@@ -4,8 +4,9 @@
 #include "agent/recorder/sources/source.h"
 #include "native/events/blocked_thread.h"
 #include "native/events/sample_signal.h"
+#include "native/events/walk_pace.h"
 
-// Guarded by the thread table's lock, but for the atomic members.
+// Guarded by the thread table's lock, but for the atomic members and `pace`.
 struct wall_thread {
     _Atomic uint32_t owed; // ticks at which it ran, and whose stack its handler has yet to take
     atomic_int timer;      // its id plus one; 0 for none
@@ -18,6 +19,7 @@ struct wall_thread {
     int64_t cpu_ns; // -1 before the first look
     uint32_t stack; // where it was blocked at `cpu_ns`; 0 if it ran
     enum thread_state state;
+    struct walk_pace pace; // the handler's, while there is a timer
 };
 
 struct wall {
