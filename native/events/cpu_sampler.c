@@ -83,7 +83,7 @@ static void on_thread_added(void *argument, uint32_t index, pid_t tid, bool is_n
     thread->tid = tid;
     thread->perf = (struct perf_event){.fd = -1};
     thread->timer = -1;
-    thread->pace = (struct walk_pace){0};
+    walk_pace_init(&thread->pace, &sampler->table->walked_ns[index]);
     thread->skipped = 0;
     thread->silent_since_ns = -1;
     bool is_starting =

@@ -42,6 +42,8 @@ struct thread_table {
     uint32_t buckets[4096];
     _Atomic pid_t live_tids[THREAD_TABLE_CAPACITY]; // 0 unless the thread is live
     _Atomic uint32_t labels[THREAD_TABLE_CAPACITY]; // the owner's to interpret; 0 at first
+    // CPU time in signal handlers' walks, for walk_pace.h. It only grows, by the thread itself.
+    int64_t walked_ns[THREAD_TABLE_CAPACITY];
     struct {
         struct thread_names names; // `tid` is 0 while free
         uint32_t next;             // in its bucket, or among the free

@@ -87,9 +87,11 @@ def test_a_million_frames_keep_both_ends(box):
 
 @pytest.mark.full
 @pytest.mark.long
-@pytest.mark.parametrize("event", ["interval", "wall"])
-def test_thread_goes_on_though_each_walk_takes_many_intervals(box, event):
-    run = box.profile(f"{event}=100us", "-Xss1g", "Names", "deep-native", 16_000_000, timeout=60)
+@pytest.mark.parametrize(
+    "options", ["interval=100us", "wall=100us", "event=cpu,interval=100us,wall=100us"]
+)
+def test_thread_goes_on_though_each_walk_takes_many_intervals(box, options):
+    run = box.profile(options, "-Xss1g", "Names", "deep-native", 16_000_000, timeout=120)
     assert stacks.containing(run.stacks, "[truncated]")
 
 

@@ -3,6 +3,7 @@
 
 #include "native/base/clock.h"
 #include "native/events/cpu_sampler.h"
+#include "native/events/walk_pace.h"
 #include "tests/unit/unit.h"
 
 enum {
@@ -67,7 +68,39 @@ START_TEST(one_stalled_walk_does_not_pause_sampling) {
 }
 END_TEST
 
+// Returns the CPU time that it took.
+static int64_t walk_twice(struct walk_pace *pace, int64_t cost_ns, int64_t interval_ns) {
+    int64_t first_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (int i = 0; i < 2; i++) {
+        int64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        walk_pace_begin(pace);
+        while (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns < cost_ns)
+            continue;
+        walk_pace_end(pace, began_ns, interval_ns);
+    }
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID) - first_ns;
+}
+
+// Each walk is within half its interval, but two samplers' would leave the thread almost nothing.
+START_TEST(one_samplers_walks_do_not_end_anothers_rest) {
+    int64_t walked_ns = 0;
+    struct walk_pace paces[2];
+    for (int i = 0; i < 2; i++)
+        walk_pace_init(&paces[i], &walked_ns);
+    walk_twice(&paces[1], 10 * NS_PER_MS, 21 * NS_PER_MS);
+    int64_t rest_ns = walk_twice(&paces[0], 10 * NS_PER_MS, 21 * NS_PER_MS);
+    int64_t ended_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t before_ns = walked_ns;
+    walk_twice(&paces[1], 10 * NS_PER_MS, 21 * NS_PER_MS);
+    int64_t others_ns = walked_ns - before_ns;
+    ck_assert_int_ge(others_ns, 20 * NS_PER_MS);
+    ck_assert(walk_pace_is_resting(&paces[0], ended_ns + others_ns));
+    ck_assert(!walk_pace_is_resting(&paces[0], ended_ns + others_ns + rest_ns));
+}
+END_TEST
+
 SUITE("cpu sampler") {
     tcase_add_test(tests, slow_walks_leave_the_thread_as_much_time);
     tcase_add_test(tests, one_stalled_walk_does_not_pause_sampling);
+    tcase_add_test(tests, one_samplers_walks_do_not_end_anothers_rest);
 }

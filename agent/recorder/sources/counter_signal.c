@@ -8,7 +8,9 @@ static void take_sample(struct collector *collector, const struct counter *count
     int64_t count = (before - thread->reported + counter->period / 2) / counter->period;
     if (before < 0 || count <= 0)
         return;
+    int64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     uint32_t stack = collector_walk_in_handler(collector, context);
+    collector->threads->walked_ns[index] += clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
     collector_queue(collector, collector_sample(collector, index, counter->event, stack,
                                                 (uint32_t)count, count * counter->period));
     // What the walk itself caused is not the program's, and must not set off the next walk.

@@ -47,7 +47,7 @@ static void on_thread_added(void *argument, uint32_t index, pid_t tid, bool is_n
     thread->checked_tick = thread->ran_tick = thread->named_tick = is_new ? tick_now(wall) : -1;
     thread->cpu_ns = -1;
     thread->stack = 0;
-    thread->pace = (struct walk_pace){0};
+    walk_pace_init(&thread->pace, &wall->collector->threads->walked_ns[index]);
 }
 
 static void on_thread_ended(void *argument, uint32_t index) {

@@ -23,11 +23,11 @@ void wall_handle_signal(void *argument, const siginfo_t *info, ucontext_t *conte
         return;
     int64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     // While it rests the ticks stay owed, and the ticker sets the timer again.
-    uint32_t owed =
-        walk_pace_is_resting(&thread->pace, cpu_ns) ? 0 : atomic_exchange(&thread->owed, 0);
-    if (owed == 0)
+    if (thread->owed == 0 || walk_pace_is_resting(&thread->pace, cpu_ns))
         return;
     walk_pace_begin(&thread->pace);
-    wall_queue(wall, index, collector_walk_in_handler(collector, context), THREAD_RUNNING, owed);
+    uint32_t stack = collector_walk_in_handler(collector, context);
+    // The ticks that came during the walk belong on this stack too.
+    wall_queue(wall, index, stack, THREAD_RUNNING, atomic_exchange(&thread->owed, 0));
     walk_pace_end(&thread->pace, cpu_ns, wall->interval_ns);
 }
